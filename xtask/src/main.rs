@@ -4,6 +4,7 @@
 
 mod archive;
 mod bench;
+mod catalog;
 mod checks;
 mod circles;
 mod compat;
@@ -43,6 +44,11 @@ enum Task {
         /// Only the benchmarks with these names
         names: Vec<String>,
     },
+    /// Compare the catalogue's windows and prices with those of the npm package @earendil-works/pi-ai
+    Catalog {
+        /// A folder with that package's provider files, in place of a download
+        folder: Option<PathBuf>,
+    },
     /// Check that the released examples and README code still compile
     Compat,
     /// Build this machine's archive into target/dist
@@ -79,6 +85,7 @@ fn run(task: Task) -> Result<()> {
         Task::Lint => checks::lint(&sh),
         Task::Demo { local } => demo::run(&sh, local),
         Task::Bench { names } => bench::run(&sh, &names),
+        Task::Catalog { folder } => catalog::compare(&sh, folder.as_deref()),
         Task::Compat => compat::check(&sh),
         Task::Archive => archive::build(&sh, "target/dist".as_ref()),
         Task::Release(options) => release::run(&sh, &options),

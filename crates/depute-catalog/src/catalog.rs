@@ -106,6 +106,13 @@ impl Catalog {
 
         let mut spec = ModelSpec::new(model.clone(), wire);
         spec.quirks.extend(&provider.quirks);
+        if provider
+            .cache_breakpoints
+            .iter()
+            .any(|pattern| id.matches(pattern))
+        {
+            spec.quirks.insert(Quirk::CacheBreakpoints);
+        }
         spec.images = MODELS_WITH_IMAGES.iter().any(|pattern| id.matches(pattern));
         spec.search = self.search(provider, &id, wire);
         if provider.local.is_some() {
@@ -116,7 +123,8 @@ impl Catalog {
             spec.max_output = Some(max_output);
             spec.images = !facts.text_only;
             if !provider.unpriced {
-                spec.price = Some(facts.price_at(SystemTime::now()));
+                let factor = provider.price_factor(model.id(), wire);
+                spec.price = Some(facts.price_at(SystemTime::now()).times(factor));
             }
         }
         if let Some((family, encoding)) = self.family(provider, &id, wire) {

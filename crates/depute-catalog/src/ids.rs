@@ -43,16 +43,15 @@ fn strip_vendor(id: &str) -> &str {
     split.map_or(id, |(_, model)| model)
 }
 
-/// Anthropic writes `claude-…-20251001`, and Vertex `claude-…@20251001`.
+/// Anthropic writes `claude-…-20251001`, Vertex `claude-…@20251001`, and OpenAI `gpt-…-2026-03-17`.
 fn strip_date(id: &str) -> &str {
-    match id.rsplit_once(['-', '@']) {
-        Some((model, date))
-            if date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit()) =>
-        {
-            model
-        }
-        _ => id,
-    }
+    let without = |form: &str| {
+        let (model, ending) = id.split_at_checked(id.len().checked_sub(form.len())?)?;
+        let ending = ending.replace(|c: char| c.is_ascii_digit(), "0");
+        (ending == form).then_some(model)
+    };
+    let forms = ["-00000000", "@00000000", "-0000-00-00"];
+    forms.into_iter().find_map(without).unwrap_or(id)
 }
 
 /// Whether a name such as `sonnet` or `Claude Sonnet 4.6 (copilot)` means the model `id`.

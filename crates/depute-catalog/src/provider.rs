@@ -93,6 +93,12 @@ pub struct Provider {
     pub(crate) quirks: BTreeSet<Quirk>,
     #[serde(default)]
     pub(crate) models: Vec<String>,
+    /// Patterns of the models that cache only at breakpoints, if the provider is known to take those.
+    #[serde(default)]
+    pub(crate) cache_breakpoints: Vec<String>,
+    /// What a cloud charges on each wire outside its global endpoint, as a factor on the maker's price.
+    #[serde(default)]
+    regional_factor: BTreeMap<Wire, f64>,
     /// The wires on which the provider searches the web.
     #[serde(default)]
     pub(crate) search: BTreeMap<Wire, HostedSearch>,
@@ -135,6 +141,8 @@ impl Provider {
             unpriced: false,
             quirks: BTreeSet::new(),
             models: Vec::new(),
+            cache_breakpoints: Vec::new(),
+            regional_factor: BTreeMap::new(),
             search: BTreeMap::new(),
             wire,
             wires: Vec::new(),
@@ -245,6 +253,24 @@ impl Provider {
             .iter()
             .find(|id| ids::loosely_means(name, id))
             .map(|id| self.model(id))
+    }
+
+    /// The provider's known model of which `id` is probably a misspelling.
+    pub fn near_miss(&self, id: &str) -> Option<ModelRef> {
+        let known = depute_text::closest(id, self.models.iter().map(String::as_str))?;
+        Some(self.model(known))
+    }
+
+    /// The factor on the maker's price. Bedrock has its global endpoint in the model's id, and Vertex in the address.
+    pub(crate) fn price_factor(&self, id: &str, wire: Wire) -> f64 {
+        let Some(&factor) = self.regional_factor.get(&wire) else {
+            return 1.0;
+        };
+        let is_global = id.starts_with("global.")
+            || self
+                .address(wire)
+                .is_ok_and(|address| address.contains("/locations/global/"));
+        if is_global { 1.0 } else { factor }
     }
 
     pub(crate) fn wire_for(&self, id: &NormalizedId) -> Wire {

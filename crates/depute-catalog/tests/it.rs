@@ -137,7 +137,7 @@ fn a_cloud_spells_a_model_in_its_own_way() {
         );
     }
     assert_eq!(
-        spec("bedrock/openai.gpt-6-luna").price,
+        spec("bedrock/global.openai.gpt-6-luna").price,
         spec("openai/gpt-6-luna").price
     );
 }
@@ -267,5 +267,27 @@ fn a_clouds_address_comes_from_its_variables() {
         ("vertex", Wire::Gemini, "", "GOOGLE_CLOUD_PROJECT"),
     ] {
         assert_eq!(address(provider, wire, variables, None), expected);
+    }
+}
+
+#[test]
+fn a_cloud_costs_a_tenth_more_outside_its_global_endpoint() {
+    let input = |spec: ModelSpec| (spec.price.unwrap().input * 100.0).round();
+    assert_eq!(input(spec("bedrock/anthropic.claude-sonnet-5-5")), 220.0);
+    assert_eq!(
+        input(spec("bedrock/global.anthropic.claude-sonnet-5-5")),
+        200.0
+    );
+    for (region, cents) in [("global", 200.0), ("us-east5", 220.0)] {
+        let mut catalog = Catalog::bundled();
+        let mut vertex = catalog.provider("vertex").unwrap().clone();
+        vertex.read_variables(|name| match name {
+            "CLOUD_ML_REGION" => Some(region),
+            "GOOGLE_CLOUD_PROJECT" => Some("project"),
+            _ => None,
+        });
+        catalog.insert(vertex);
+        let model = "vertex/claude-sonnet-5-5".parse().unwrap();
+        assert_eq!(input(catalog.spec(&model).unwrap()), cents);
     }
 }

@@ -84,6 +84,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Spawn(args) => commands::run::spawn(cli, args),
         Command::Explain(args) => commands::explain::explain(cli, args),
         Command::Runs(args) => commands::runs::runs(cli, args),
+        Command::Usage(args) => commands::usage::usage(cli, args),
         Command::Resume(args) => commands::run::resume(cli, args),
         Command::Send { id, message } => commands::steer::send(cli, id, message),
         Command::Stop { id } => commands::steer::stop(cli, id),

@@ -30,6 +30,7 @@ mod secrets;
 mod servers;
 mod setup;
 mod sign_in;
+mod spending;
 mod steering;
 mod variables;
 mod view;
@@ -53,6 +54,7 @@ pub use rules::RulesError;
 pub use run_error::RunError;
 pub use setup::{Fate, ProjectGrants, SetupPart, TrustState};
 pub use sign_in::{SignInPrompt, SignedOut};
+pub use spending::{Spending, SpendingBy, SpendingRow};
 pub use steering::Steering;
 pub use view::{
     Activity, AgentKind, AgentProgress, AgentView, BatchProgress, Choice, Detail, QuestionSubject,

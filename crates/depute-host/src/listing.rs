@@ -58,6 +58,8 @@ impl Listing {
                 if loses_temperature(agent, policy, session_model) {
                     listing.unmet.push(Unmet::temperature());
                 }
+                let doubt = policy.doubt_about_models(&agent.models, session_model);
+                listing.diagnostics.extend(doubt.map(Diagnostic::warning));
                 for name in &agent.skills {
                     listing.check_skill(name, &skills);
                 }

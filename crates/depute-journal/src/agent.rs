@@ -4,8 +4,8 @@ use std::{mem, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    AssistantMessage, Brief, CallCounts, CallPattern, CallState, Message, RunKind, ScriptCall,
-    Status, ToolCall, ToolResult, Transcript,
+    AssistantMessage, Brief, CallCounts, CallPattern, CallState, Message, Prompt, PromptState,
+    RunKind, ScriptCall, Status, ToolCall, ToolResult, Transcript,
 };
 use serde_json::Value;
 
@@ -30,6 +30,8 @@ pub(crate) struct Agent {
     pub(crate) is_trimmed: bool,
     /// Whether the last thing that happened to the agent is a reply from its model.
     was_answered: bool,
+    /// Whether the agent has only been summarised since it was resumed, or since its last reply.
+    is_just_summarised: bool,
     /// How many results a workflow's script has had.
     script_results: usize,
 }
@@ -60,6 +62,7 @@ impl Agent {
             kept: Kept::default(),
             is_trimmed: false,
             was_answered: false,
+            is_just_summarised: false,
             script_results: 0,
         }
     }
@@ -88,6 +91,7 @@ impl Agent {
     /// Drops the agent's messages and system prompt, to save memory.
     pub(crate) fn trim(&mut self) {
         self.transcript.messages = Vec::new();
+        self.transcript.prompts = Vec::new();
         self.transcript.history_start = 0;
         self.transcript.brief.system_prompt = String::new();
         self.is_trimmed = true;
@@ -100,7 +104,12 @@ impl Agent {
         let is_answered = self.is_answered_after(&entry);
         let transcript = &mut self.transcript;
         match entry {
-            Entry::Told { text } => self.add_user_message(text),
+            Entry::Told { text, prompt } => {
+                if prompt || transcript.pending_messages.contains(&text) {
+                    transcript.prompts.push(Prompt::open(&text));
+                }
+                self.add_user_message(text);
+            }
             Entry::Mailed { text } => {
                 transcript.has_pending_prompt &= !transcript.pending_messages.is_empty();
                 transcript.pending_messages.push(text);
@@ -111,6 +120,7 @@ impl Agent {
                 text,
             } => {
                 Brief::rephrase_prompt(&mut transcript.brief.task, &typed, &text);
+                transcript.prompts.push(Prompt::open(&text));
                 self.remove_pending(&typed);
                 self.add_user_message(text);
             }
@@ -141,6 +151,7 @@ impl Agent {
             Entry::Summarised { text } => {
                 transcript.history_start = transcript.messages.len();
                 transcript.messages.push(Arc::new(Message::User(text)));
+                self.is_just_summarised = true;
             }
             Entry::Switched {
                 model,
@@ -172,8 +183,10 @@ impl Agent {
                 is_error,
                 is_denied,
                 image,
+                more_images,
             } => {
-                let mut result = format::result(self.call(index)?, text, is_error, image);
+                let images = image.into_iter().chain(more_images);
+                let mut result = format::result(self.call(index)?, text, is_error, images);
                 result.is_denied = is_denied;
                 self.add_result(index, result)?;
             }
@@ -225,6 +238,7 @@ impl Agent {
                     key,
                     command,
                     result: None,
+                    results_before: self.script_results,
                     order: None,
                     is_void: false,
                 });
@@ -232,7 +246,8 @@ impl Agent {
             Entry::ScriptCalled { index, result } => {
                 let call = transcript.script_calls.get_mut(index)?;
                 call.result = result;
-                call.order = Some(self.script_results);
+                // A call that is made again keeps its place in the order.
+                call.order.get_or_insert(self.script_results);
                 self.script_results += 1;
             }
             Entry::Finished {
@@ -308,12 +323,16 @@ impl Agent {
             && let Some(later_prompts) = transcript.brief.task.strip_prefix(typed)
         {
             transcript.brief.task = format!("{text}{later_prompts}");
+            if let Some(task) = transcript.prompts.first_mut() {
+                task.text.clone_from(&text);
+            }
             *first = Arc::new(Message::User(text));
         }
         transcript.is_task_rephrased = true;
     }
 
     fn resume(&mut self, prompt: Option<String>, status: Status) {
+        self.is_just_summarised = false;
         let transcript = &mut self.transcript;
         transcript.own.status = status;
         transcript.own.error = None;
@@ -322,6 +341,7 @@ impl Agent {
         transcript.stopped_by_provider = false;
         transcript.delivered = false;
         if let Some(prompt) = prompt {
+            Prompt::close_all(&mut transcript.prompts, PromptState::Stopped);
             transcript.own.answer.clear();
             transcript.own.verification = None;
             transcript.child_of_person = None;
@@ -333,6 +353,7 @@ impl Agent {
     }
 
     fn add_reply(&mut self, reply: AssistantMessage) {
+        self.is_just_summarised = false;
         let transcript = &mut self.transcript;
         if !reply.text.trim().is_empty() {
             transcript.own.answer.clone_from(&reply.text);
@@ -395,6 +416,10 @@ impl Agent {
                 transcript.own.set_returned(value);
             }
             return Some(());
+        }
+        // A summary that a person asked for completes without having answered anything.
+        if status == Status::Completed && !self.is_just_summarised {
+            Prompt::close_all(&mut transcript.prompts, PromptState::Finished);
         }
         if transcript.brief.output_schema.is_none() && !transcript.own.answer.is_empty() {
             let history = transcript.messages.get(transcript.history_start..)?;

@@ -108,6 +108,9 @@ pub(crate) enum Entry {
     },
     Told {
         text: String,
+        /// Whether a person or the calling agent said it. Before format 4, only its having been pending shows that.
+        #[serde(default, skip_serializing_if = "is_false")]
+        prompt: bool,
     },
     Mailed {
         text: String,
@@ -152,8 +155,10 @@ pub(crate) enum Entry {
         is_error: bool,
         #[serde(default, skip_serializing_if = "is_false")]
         is_denied: bool,
-        /// The media type, and the bytes in Base64.
+        /// The media type of the first image, and its bytes in Base64.
         image: Option<[String; 2]>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        more_images: Vec<[String; 2]>,
     },
     Saw {
         path: Utf8PathBuf,
@@ -558,15 +563,15 @@ impl Entry {
     }
 
     pub(crate) fn called(index: usize, result: &ToolResult) -> Self {
+        let images = result.images.iter().cloned();
+        let mut images = images.map(|image| [image.media_type, image.base64]);
         Self::Called {
             index,
             text: result.text.clone(),
             is_error: result.is_error,
             is_denied: result.is_denied,
-            image: result
-                .image
-                .clone()
-                .map(|image| [image.media_type, image.base64]),
+            image: images.next(),
+            more_images: images.collect(),
         }
     }
 }
@@ -590,7 +595,7 @@ pub(crate) fn result(
     call: &ToolCall,
     text: String,
     is_error: bool,
-    image: Option<[String; 2]>,
+    images: impl Iterator<Item = [String; 2]>,
 ) -> ToolResult {
     let outcome = if is_error {
         Err(ToolError::new(text))
@@ -598,7 +603,9 @@ pub(crate) fn result(
         Ok(ToolOutput::from(text))
     };
     let mut result = ToolResult::new(call, outcome);
-    result.image = image.map(|[media_type, base64]| Image::new(media_type, base64));
+    result.images = images
+        .map(|[media_type, base64]| Image::new(media_type, base64))
+        .collect();
     result
 }
 

@@ -8,7 +8,7 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -21,6 +21,7 @@ use crate::{
     format::{self, Entry, FORMAT, Header, LOG, Line, MOVES},
     killed, lines, redo,
     replay::{Keep, Replay},
+    spending::{self, Expense},
     undo,
     variables::Variables,
     writer::Writer,
@@ -124,6 +125,18 @@ impl Journal {
                 Some((RunId::new(folder.file_name()?), version))
             })
             .collect()
+    }
+
+    /// What each request of a run used, from the time `since` on.
+    pub fn expenses(&self, id: &RunId, since: SystemTime) -> Result<Vec<Expense>, JournalError> {
+        let folder = self.find(id.as_str())?;
+        let last_written = folder.join(LOG).metadata().and_then(|log| log.modified());
+        if last_written.is_ok_and(|time| time < since) {
+            return Ok(Vec::new());
+        }
+        let mut expenses = spending::read(&folder)?;
+        expenses.retain(|expense| expense.at >= since);
+        Ok(expenses)
     }
 
     /// Reads a run, which may still be running.

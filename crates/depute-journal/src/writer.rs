@@ -350,7 +350,10 @@ impl Writer {
             Step::Restricted(further) => Entry::Restricted {
                 restrictions: Box::new(further.clone()),
             },
-            Step::Told(text) => Entry::Told { text: text.into() },
+            Step::Told(text) | Step::Prompted(text) => Entry::Told {
+                text: text.into(),
+                prompt: matches!(step, Step::Prompted(_)),
+            },
             Step::Mailed(text) => Entry::Mailed { text: text.into() },
             Step::TaskRephrased(text) => Entry::Rephrased {
                 typed: None,

@@ -5,6 +5,11 @@
     reason = "the protocol is retiring roots, and the servers of today ask for them"
 )]
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
 use camino::Utf8Path;
 use reqwest::Url;
 use rmcp::{
@@ -13,13 +18,15 @@ use rmcp::{
         ClientCapabilities, ClientConfig, Implementation, InputRequest, ListRootsResult,
         ProtocolVersion, Root,
     },
-    service::{ClientLifecycleMode, RequestContext},
+    service::{ClientLifecycleMode, NotificationContext, RequestContext},
 };
 use serde_json::{Value, json};
 
 pub(crate) struct Client {
     config: ClientConfig,
     roots: ListRootsResult,
+    /// Is set when the server announces that its tools have changed.
+    pub(crate) has_new_tools: Arc<AtomicBool>,
 }
 
 impl Client {
@@ -37,6 +44,7 @@ impl Client {
         Self {
             config,
             roots: ListRootsResult::new(roots),
+            has_new_tools: Arc::default(),
         }
     }
 
@@ -69,6 +77,10 @@ impl Client {
 impl ClientHandler for Client {
     fn get_info(&self) -> ClientConfig {
         self.config.clone()
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.has_new_tools.store(true, Relaxed);
     }
 
     async fn list_roots(

@@ -1,18 +1,20 @@
 //! One connection to a server, from its handshake to its end.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use parking_lot::Mutex;
 use rmcp::{
     RoleClient,
-    model::{CallToolRequestParams, CallToolResponse, CallToolResult},
+    model::{ProtocolVersion, SubscriptionFilter},
     service::{ClientServiceExt, RunningService, ServiceError},
     transport::{StreamableHttpClientTransport as Transport, auth::AuthClient},
 };
+use tokio::sync::broadcast;
 
 use crate::{
     client::Client,
     error::{Error, full_message},
+    garbled::{Garbled, WatchedOutput},
     process::{Process, Program},
     remote::Remote,
     sign_in,
@@ -20,8 +22,6 @@ use crate::{
 
 /// How long the SDK waits for an answer to its first request before it tries the older handshake.
 const SDK_FALLBACK_TIME: Duration = Duration::from_secs(12);
-/// How often one call may be answered with a request for more input.
-const MAX_ROUNDS: u32 = 10;
 /// Time for a process that has closed its output to end, and for its last errors to arrive.
 const EXIT_DELAY: Duration = Duration::from_millis(50);
 
@@ -51,6 +51,8 @@ impl From<Remote> for Endpoint {
 pub(crate) struct Connection {
     pub(crate) service: RunningService<RoleClient, Client>,
     pub(crate) process: Option<Mutex<Process>>,
+    /// Tells of a program's answers that can't be parsed.
+    pub(crate) garbled: Option<broadcast::Sender<Garbled>>,
 }
 
 impl Connection {
@@ -68,17 +70,20 @@ impl Connection {
         let mut reason = String::new();
         for (client, mode) in Client::handshakes(program.root.as_deref()) {
             let started = program.start();
-            let (mut process, pipes) = started.map_err(|error| {
+            let (mut process, (output, input)) = started.map_err(|error| {
                 Error::Failed(format!("`{}` can't be run: {error}", program.command))
             })?;
+            let (output, garbled) = WatchedOutput::new(output);
             let served =
-                tokio::time::timeout(limit, client.serve_with_lifecycle(pipes, mode)).await;
+                tokio::time::timeout(limit, client.serve_with_lifecycle((output, input), mode))
+                    .await;
             let was_slow = served.is_err() && !process.has_ended();
             match served {
                 Ok(Ok(service)) => {
                     return Ok(Self {
                         service,
                         process: Some(Mutex::new(process)),
+                        garbled: Some(garbled),
                     });
                 }
                 Ok(Err(error)) => {
@@ -116,6 +121,7 @@ impl Connection {
                     return Ok(Self {
                         service,
                         process: None,
+                        garbled: None,
                     });
                 }
                 Err(error)
@@ -137,32 +143,35 @@ impl Connection {
                 .is_none_or(|process| !process.lock().has_ended())
     }
 
-    /// Calls a tool. If the server asks the user for input, that is declined, and it may still answer.
-    pub(crate) async fn call(
-        &self,
-        mut call: CallToolRequestParams,
-    ) -> Result<CallToolResult, ServiceError> {
-        for round in 0..MAX_ROUNDS {
-            let required = match self.service.call_tool_once(call.clone()).await? {
-                CallToolResponse::Complete(result) => return Ok(result),
-                CallToolResponse::InputRequired(required) => required,
-                _ => return Err(ServiceError::UnexpectedResponse),
-            };
-            let answer = |(key, request)| (key, self.service.service().answer(&request));
-            call.input_responses = required
-                .input_requests
-                .filter(|requests| !requests.is_empty())
-                .map(|requests| requests.into_iter().map(answer).collect());
-            call.request_state = required.request_state;
-            // A server that asks nothing only wants to be polled, so each round waits longer.
-            tokio::time::sleep(Duration::from_millis(50) * round).await;
+    /// Has the server announce changes of its tools. In the older protocol, it does so unasked.
+    pub(crate) fn listen_for_changes(&self) {
+        let must_be_asked = self.service.peer_info().is_some_and(|info| {
+            let tools = info.capabilities.tools.as_ref();
+            info.protocol_version > ProtocolVersion::LATEST_WITH_INITIALIZE
+                && tools.is_some_and(|tools| tools.list_changed == Some(true))
+        });
+        if !must_be_asked {
+            return;
         }
-        Err(ServiceError::InputRequiredRoundsExceeded {
-            max_rounds: MAX_ROUNDS as usize,
-        })
+        let peer = self.service.peer().clone();
+        let has_new_tools = self.service.service().has_new_tools.clone();
+        // It ends with the connection.
+        tokio::spawn(async move {
+            let filter = SubscriptionFilter::builder().tools_list_changed().build();
+            let mut changes = peer.listen(filter).await?;
+            while changes.next().await?.is_some() {
+                has_new_tools.store(true, Relaxed);
+            }
+            Ok::<_, ServiceError>(())
+        });
     }
 
-    /// Explains reason a request failed. A demand for a sign-in is stored for the next one.
+    /// Whether the server has announced a change of its tools since this was last asked.
+    pub(crate) fn take_announcement(&self) -> bool {
+        self.service.service().has_new_tools.swap(false, Relaxed)
+    }
+
+    /// Explains why a request failed. A demand for a sign-in is stored for the next one.
     pub(crate) async fn explain_error(&self, error: ServiceError, endpoint: &Endpoint) -> Error {
         match (error, &self.process, endpoint) {
             (ServiceError::McpError(refusal), _, Endpoint::Remote(remote)) => {

@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+mod call;
 mod client;
 mod connection;
 mod error;
+mod garbled;
 mod member;
 mod process;
 mod remote;

@@ -1,8 +1,10 @@
-//! Converts a call's result into text and at most one image, for a model.
+//! Converts a call's result into text and images, for a model.
+//!
+//! The result is read as plain JSON, since the SDK's types reject all of it for one block of an unknown kind.
 
 use depute_text::cut;
 use depute_types::{Image, ToolError, ToolOutput};
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
 
 /// Each kind of image that every provider takes, and how its Base64 starts. A wrong type fails the whole request.
 const IMAGES: &[(&str, &str)] = &[
@@ -13,28 +15,26 @@ const IMAGES: &[(&str, &str)] = &[
 ];
 /// Five megabytes, in Base64.
 const MAX_IMAGE_CHARS: usize = 6_666_668;
+/// Past this many images in a request, providers take only small ones.
+const MAX_IMAGES: usize = 20;
 const NOT_AN_IMAGE: &str = "it is no image that a model takes";
 
-pub(crate) fn to_output(
-    result: CallToolResult,
-    takes_images: bool,
-) -> Result<ToolOutput, ToolError> {
+pub(crate) fn to_output(result: &Value, takes_images: bool) -> Result<ToolOutput, ToolError> {
     let mut converter = Converter {
         takes_images,
-        is_error: result.is_error == Some(true),
-        image: None,
+        is_error: result["isError"] == true,
+        images: Vec::new(),
     };
-    let has_text = result
-        .content
-        .iter()
-        .any(|block| matches!(block, ContentBlock::Text(_)));
-    let mut texts: Vec<String> = result
-        .content
-        .into_iter()
-        .map(|block| converter.block_text(block))
-        .collect();
-    // By the protocol, any text block repeats the structured content.
-    if !has_text && let Some(structured) = result.structured_content {
+    let mut texts: Vec<String> = match &result["content"] {
+        Value::Array(blocks) => blocks
+            .iter()
+            .map(|block| converter.block_text(block))
+            .collect(),
+        Value::Null => Vec::new(),
+        other => vec![converter.block_text(other)],
+    };
+    let structured = &result["structuredContent"];
+    if !is_repeated(structured, &texts) {
         texts.push(structured.to_string());
     }
     let mut text = texts.join("\n");
@@ -45,37 +45,62 @@ pub(crate) fn to_output(
         return Err(ToolError::new(text));
     }
     let mut output = ToolOutput::from(text);
-    output.image = converter.image;
+    output.images = converter.images;
     Ok(output)
+}
+
+/// Whether the `texts` already hold all of the structured content.
+fn is_repeated(structured: &Value, texts: &[String]) -> bool {
+    // SDKs wrap a value that is no object in one with a single key, and give each item of a list a block.
+    let only_value = structured.as_object().filter(|fields| fields.len() == 1);
+    let only_value = only_value.and_then(|fields| fields.values().next());
+    let is_each_item_a_block = only_value.and_then(Value::as_array).is_some_and(|items| {
+        items.len() == texts.len()
+            && items
+                .iter()
+                .zip(texts)
+                .all(|(item, text)| spells(text, item))
+    });
+    let mut forms = [structured].into_iter().chain(only_value);
+    structured.is_null()
+        || (is_each_item_a_block && !texts.is_empty())
+        || forms.any(|value| texts.iter().any(|text| spells(text, value)))
+}
+
+/// Whether `text` is this string, or this value's JSON in any layout.
+fn spells(text: &str, value: &Value) -> bool {
+    value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
 }
 
 struct Converter {
     takes_images: bool,
     is_error: bool,
-    /// The result's first usable image.
-    image: Option<Image>,
+    images: Vec<Image>,
 }
 
 impl Converter {
-    fn block_text(&mut self, block: ContentBlock) -> String {
-        match block {
-            ContentBlock::Text(block) => block.text,
-            ContentBlock::Image(block) => self.add_binary(block.data, &block.mime_type),
-            ContentBlock::Audio(block) => not_shown(&block.mime_type, NOT_AN_IMAGE),
-            ContentBlock::ResourceLink(link) => format!("[A link to {}: {}]", link.name, link.uri),
-            ContentBlock::Resource(block) => match block.resource {
-                ResourceContents::TextResourceContents { text, .. } => text,
-                ResourceContents::BlobResourceContents {
-                    blob, mime_type, ..
-                } => self.add_binary(blob, mime_type.as_deref().unwrap_or("data")),
-                _ => not_shown("resource", NOT_AN_IMAGE),
-            },
-            _ => not_shown("content", NOT_AN_IMAGE),
+    fn block_text(&mut self, block: &Value) -> String {
+        let kind = block["type"].as_str().unwrap_or("content");
+        let fields = if kind == "resource" {
+            &block["resource"]
+        } else {
+            block
+        };
+        let field = |name: &str| fields[name].as_str();
+        if let Some(text) = field("text").or(block.as_str()) {
+            return text.to_owned();
+        }
+        if let Some(base64) = field("data").or(field("blob")) {
+            return self.add_binary(base64, field("mimeType").unwrap_or(kind));
+        }
+        match field("uri") {
+            Some(uri) => format!("[A link to {}: {uri}]", field("name").unwrap_or(kind)),
+            None => not_shown(kind, "it is of an unknown kind"),
         }
     }
 
-    /// Keeps the data as the result's image if it can be one, and returns the text that stands for it.
-    fn add_binary(&mut self, base64: String, stated_type: &str) -> String {
+    /// Keeps the data as one of the result's images if it can be one, and returns the text that stands for it.
+    fn add_binary(&mut self, base64: &str, stated_type: &str) -> String {
         let Some(&(media_type, _)) = IMAGES.iter().find(|(_, start)| base64.starts_with(start))
         else {
             return not_shown(stated_type, NOT_AN_IMAGE);
@@ -86,10 +111,10 @@ impl Converter {
             "it is larger than 5 MB"
         } else if self.is_error {
             "the call failed"
-        } else if self.image.is_some() {
-            "only a result's first image is"
+        } else if self.images.len() == MAX_IMAGES {
+            "only a result's first 20 images are"
         } else {
-            self.image = Some(Image::new(media_type, base64));
+            self.images.push(Image::new(media_type, base64));
             return "[An image.]".to_owned();
         };
         not_shown(stated_type, reason)

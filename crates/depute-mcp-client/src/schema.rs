@@ -8,8 +8,9 @@ use serde_json::{Map, Value, json};
 const MAX_SUBSCHEMAS: usize = 2000;
 const MAX_DEPTH: usize = 32;
 const MAX_BYTES: usize = 64 << 10;
-const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
-/// The keywords that are removed: references are inlined, and Gemini adds up every `maxItems`.
+const COMBINATORS: [&str; 2] = ["anyOf", "allOf"];
+/// The keywords that are removed. References are inlined, and Gemini adds up every `maxItems`. Those from `not` on would
+/// get stricter where another part is loosened.
 const DROPPED: &[&str] = &[
     "$ref",
     "$defs",
@@ -19,23 +20,16 @@ const DROPPED: &[&str] = &[
     "$dynamicRef",
     "maxItems",
     "additionalItems",
-];
-const NOT_AT_THE_ROOT: &[&str] = &[
-    "anyOf", "oneOf", "allOf", "enum", "const", "not", "if", "then", "else",
-];
-/// The keywords whose value is a schema.
-const SCHEMA_KEYWORDS: &[&str] = &[
-    "items",
-    "additionalProperties",
     "not",
     "if",
     "then",
     "else",
-    "contains",
-    "propertyNames",
     "unevaluatedProperties",
     "unevaluatedItems",
 ];
+const NOT_AT_THE_ROOT: &[&str] = &["anyOf", "allOf", "enum", "const"];
+/// The keywords whose value is a schema.
+const SCHEMA_KEYWORDS: &[&str] = &["items", "additionalProperties", "contains", "propertyNames"];
 /// The keywords whose value is an array of schemas.
 const SCHEMA_ARRAY_KEYWORDS: &[&str] = &["anyOf", "oneOf", "allOf", "prefixItems"];
 /// The keywords whose value maps names to schemas.
@@ -69,7 +63,8 @@ impl<'a> Simplifier<'a> {
         self.budget = self.budget.saturating_sub(1);
         let keywords = match schema {
             Value::Object(keywords) if depth < MAX_DEPTH && self.budget > 0 => keywords,
-            Value::Object(_) => return json!({}),
+            // Ollama refuses `true` and `false` in the place of a schema.
+            Value::Object(_) | Value::Bool(_) => return json!({}),
             other => return other.clone(),
         };
         let mut simplified = self.inline_reference(keywords, depth).unwrap_or_default();
@@ -81,6 +76,7 @@ impl<'a> Simplifier<'a> {
             let value = match (keyword.as_str(), value) {
                 // Older drafts' forms.
                 ("items", Value::Array(_)) => json!({}),
+                ("additionalProperties", Value::Bool(_)) => value.clone(),
                 (
                     "required" | "exclusiveMinimum" | "exclusiveMaximum",
                     Value::Bool(_) | Value::Null,
@@ -98,6 +94,14 @@ impl<'a> Simplifier<'a> {
                 _ => value.clone(),
             };
             simplified.insert(keyword.clone(), value);
+        }
+        // Two branches that have been loosened may both fit, which `oneOf` forbids.
+        if let Some(branches) = simplified.remove("oneOf") {
+            if simplified.contains_key("anyOf") {
+                add_to_all_of(&mut simplified, json!({"anyOf": branches}));
+            } else {
+                simplified.insert("anyOf".into(), branches);
+            }
         }
         // Some providers refuse an array without `items`.
         if simplified.get("type").is_some_and(allows_arrays) {
@@ -123,6 +127,12 @@ impl<'a> Simplifier<'a> {
         let simplified = self.simplify(target, depth + 1);
         self.open_references.pop();
         serde_json::from_value(simplified).ok()
+    }
+}
+
+fn add_to_all_of(keywords: &mut Map<String, Value>, schema: Value) {
+    if let Value::Array(schemas) = keywords.entry("allOf").or_insert(json!([])) {
+        schemas.push(schema);
     }
 }
 
@@ -166,19 +176,45 @@ pub(crate) fn make_portable(schema: &Map<String, Value>) -> Result<Value, Schema
     Ok(root)
 }
 
-/// The properties of the root and of its branches, since providers take no `anyOf` at the root.
+/// The properties of the root and of its branches, since providers take no `anyOf` at the root. One that the branches
+/// describe in several ways may fit any of those.
 fn all_properties(root: &Value) -> Map<String, Value> {
-    let branches = COMBINATORS
-        .iter()
-        .filter_map(|keyword| root[keyword].as_array())
-        .flatten();
-    let mut all = Map::new();
-    for schema in branches.chain([root]) {
-        if let Some(properties) = schema["properties"].as_object() {
-            all.extend(properties.clone());
+    let mut forms: Vec<(&str, Vec<&Value>)> = Vec::new();
+    for (name, schema) in branches_of(root).into_iter().flat_map(properties_of) {
+        match forms.iter_mut().find(|(known, _)| known == name) {
+            Some((_, schemas)) if schemas.contains(&schema) => {}
+            Some((_, schemas)) => schemas.push(schema),
+            None => forms.push((name, vec![schema])),
         }
     }
+    let mut all = Map::new();
+    for (name, schemas) in forms {
+        let schema = match schemas[..] {
+            [only] => only.clone(),
+            _ => json!({"anyOf": schemas}),
+        };
+        all.insert(name.into(), schema);
+    }
+    // The root's own hold in every branch.
+    all.extend(properties_of(root).map(|(name, schema)| (name.clone(), schema.clone())));
     all
+}
+
+/// The branches of a schema, and theirs.
+fn branches_of(schema: &Value) -> Vec<&Value> {
+    let lists = COMBINATORS
+        .iter()
+        .filter_map(|keyword| schema[keyword].as_array());
+    let mut branches = Vec::new();
+    for branch in lists.flatten() {
+        branches.push(branch);
+        branches.extend(branches_of(branch));
+    }
+    branches
+}
+
+fn properties_of(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
 }
 
 fn is_valid_argument_name(name: &str) -> bool {

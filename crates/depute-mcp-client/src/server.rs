@@ -11,11 +11,12 @@ use std::{
 use depute_types::{
     BoxFuture, Effect, Member, Tool, ToolContext, ToolError, ToolKind, ToolOutput, ToolSpec,
 };
-use rmcp::model::{CallToolRequestParams, CallToolResult};
+use rmcp::{model::CallToolRequestParams, service::ServiceError};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::timeout};
 
 use crate::{
+    call::CallError,
     connection::{Connection, Endpoint, timeout_message},
     error::Error,
     member::{self, ToolSpecs},
@@ -23,6 +24,8 @@ use crate::{
 };
 
 const MAX_START_TIME: Duration = Duration::from_secs(30);
+/// However often it reports progress, a call may take only so many times its timeout.
+const MAX_TIMEOUTS_IN_A_CALL: u32 = 10;
 /// How long a failed start is remembered, so that the agents that waited for it don't each try again.
 const FAILED_START_TTL: Duration = Duration::from_secs(5);
 
@@ -56,7 +59,8 @@ enum State {
 
 struct Running {
     connection: Connection,
-    tools: ToolSpecs,
+    /// Its lock is held while the tools are listed again.
+    tools: Mutex<Arc<ToolSpecs>>,
     /// How many calls it has answered.
     answered_calls: AtomicUsize,
 }
@@ -67,8 +71,8 @@ impl Server {
         Self::with_patience(name, endpoint, Duration::from_secs(300))
     }
 
-    /// A server that isn't started yet, and that may take `call_timeout` for a call. It has as long to
-    /// start, up to 30 s.
+    /// A server that isn't started yet, and that may take `call_timeout` for a call, or ten times that while it reports
+    /// progress. It has as long to start, up to 30 s.
     pub fn with_patience(
         name: impl Into<String>,
         endpoint: impl Into<Endpoint>,
@@ -94,7 +98,7 @@ impl Server {
 
     /// Lists the server's tools, and starts it if it isn't running.
     pub async fn tools(&self) -> Result<Listed, Error> {
-        let ToolSpecs { specs, warnings } = &self.shared.running().await?.tools;
+        let ToolSpecs { specs, warnings } = &*self.shared.current_tools().await?;
         Ok(Listed {
             members: specs
                 .iter()
@@ -150,33 +154,64 @@ impl Shared {
         started
     }
 
+    fn start_time(&self) -> Duration {
+        self.call_timeout.min(MAX_START_TIME)
+    }
+
     async fn start(&self) -> Result<Running, Error> {
-        let limit = self.call_timeout.min(MAX_START_TIME);
-        let connection = Connection::open(&self.endpoint, limit).await?;
+        let connection = Connection::open(&self.endpoint, self.start_time()).await?;
+        connection.listen_for_changes();
+        let tools = self.list_tools(&connection).await?;
+        Ok(Running {
+            connection,
+            tools: Mutex::new(Arc::new(tools)),
+            answered_calls: 0.into(),
+        })
+    }
+
+    /// The server's tools, which are listed again if it has announced a change.
+    async fn current_tools(&self) -> Result<Arc<ToolSpecs>, Error> {
+        let running = self.running().await?;
+        let mut tools = running.tools.lock().await;
+        // If the new list can't be had, the old one is better than none.
+        if running.connection.take_announcement()
+            && let Ok(listed) = self.list_tools(&running.connection).await
+        {
+            *tools = Arc::new(listed);
+        }
+        Ok(tools.clone())
+    }
+
+    async fn list_tools(&self, connection: &Connection) -> Result<ToolSpecs, Error> {
+        let limit = self.start_time();
         let has_tools = connection
             .service
             .peer_info()
             .is_none_or(|info| info.capabilities.tools.is_some());
-        let tools = match timeout(limit, member::list(&connection)).await {
+        let tools = match timeout(limit, member::list(connection)).await {
             Ok(Ok(tools)) => tools,
             _ if !has_tools => Vec::new(),
             Ok(Err(error)) => return Err(connection.explain_error(error, &self.endpoint).await),
             Err(_) => return Err(Error::Failed(timeout_message(limit))),
         };
         let name = self.name.clone();
-        let tools = tokio::task::spawn_blocking(move || member::describe(&name, &tools)).await;
-        Ok(Running {
-            connection,
-            tools: tools.map_err(|error| Error::from_source(&error))?,
-            answered_calls: 0.into(),
-        })
+        let describing = tokio::task::spawn_blocking(move || member::describe(&name, &tools));
+        describing.await.map_err(|error| Error::from_source(&error))
     }
 
     /// Calls a tool. A call is never made twice, since the first may have taken effect.
-    async fn call(&self, call: CallToolRequestParams) -> Result<CallToolResult, Error> {
+    async fn call(&self, call: CallToolRequestParams) -> Result<Value, Error> {
         let running = self.running().await?;
         let answered_calls = running.answered_calls.load(Relaxed);
-        let Ok(outcome) = timeout(self.call_timeout, running.connection.call(call)).await else {
+        let longest = self.call_timeout.saturating_mul(MAX_TIMEOUTS_IN_A_CALL);
+        let calling = running.connection.call(call, self.call_timeout);
+        let Ok(outcome) = timeout(longest, calling).await else {
+            return Err(Error::Failed(format!(
+                "{}, which is the limit even for a call that reports progress",
+                timeout_message(longest)
+            )));
+        };
+        if let Err(CallError::Service(ServiceError::Timeout { .. })) = outcome {
             // A server that has answered nobody meanwhile is stuck, so the next call starts another.
             let mut state = self.state.lock().await;
             if running.answered_calls.load(Relaxed) == answered_calls
@@ -186,11 +221,14 @@ impl Shared {
             }
             tokio::task::spawn_blocking(move || drop(running));
             return Err(Error::Failed(timeout_message(self.call_timeout)));
-        };
+        }
         running.answered_calls.fetch_add(1, Relaxed);
         match outcome {
             Ok(result) => Ok(result),
-            Err(error) => Err(running
+            Err(CallError::Garbled(cause)) => Err(Error::brief(&format!(
+                "its answer can't be read ({cause}), though the call may have taken effect"
+            ))),
+            Err(CallError::Service(error)) => Err(running
                 .connection
                 .explain_error(error, &self.endpoint)
                 .await),
@@ -239,6 +277,13 @@ impl Tool for Server {
                 warn(warning);
             }
             listed.members
+        })
+    }
+
+    fn instructions(&self) -> BoxFuture<'_, Option<String>> {
+        Box::pin(async {
+            let running = self.shared.running().await.ok()?;
+            running.connection.service.peer_info()?.instructions.clone()
         })
     }
 
@@ -296,7 +341,7 @@ impl Tool for ServerTool {
                 ))
             };
             result::to_output(
-                server.call(call).await.map_err(failed)?,
+                &server.call(call).await.map_err(failed)?,
                 context.takes_images,
             )
         })

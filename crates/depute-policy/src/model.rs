@@ -88,6 +88,56 @@ impl Policy {
         })
     }
 
+    /// What is doubtful about the models that an agent's file names, if anything is.
+    pub fn doubt_about_models(
+        &self,
+        names: &[String],
+        session: Option<&ModelRef>,
+    ) -> Option<String> {
+        for written in names {
+            match self.resolve(written, session) {
+                Ok(Some(model)) => return self.doubt_about(&model),
+                // Without a session model, any provider may come to be the one.
+                Err(_) if self.is_known_anywhere(written) => return None,
+                _ => {}
+            }
+        }
+        let lacks = match session {
+            Some(session) => format!("`{}` has no", session.provider()),
+            None => "no provider has a".into(),
+        };
+        (!names.is_empty()).then(|| {
+            format!(
+                "{lacks} model like {}, so the default is used; correct the name, or map it under `[aliases]` in the settings",
+                quoted(names)
+            )
+        })
+    }
+
+    /// Says so if the model's provider is unknown, or if its id is nearly that of a known model.
+    pub fn doubt_about(&self, model: &ModelRef) -> Option<String> {
+        match self.catalog.spec(model) {
+            Err(unknown) => Some(unknown.to_string()),
+            Ok(spec) if spec.max_output.is_some() => None,
+            Ok(_) => {
+                let meant = self
+                    .catalog
+                    .provider(model.provider())?
+                    .near_miss(model.id())?;
+                Some(format!(
+                    "the catalogue lacks `{model}`, so its price and window are unknown; did you mean `{meant}`?"
+                ))
+            }
+        }
+    }
+
+    fn is_known_anywhere(&self, written: &str) -> bool {
+        let name = self.unalias(written).trim();
+        let mut providers = self.catalog.providers().iter();
+        name.eq_ignore_ascii_case("inherit")
+            || providers.any(|provider| provider.find(name).is_some())
+    }
+
     /// The first cheap model of the session's provider. The others, and then the session model, are its fallbacks.
     fn default_model(&self, session: &ModelRef) -> ModelChoice {
         let provider = self.catalog.provider(session.provider());

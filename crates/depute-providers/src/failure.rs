@@ -3,6 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use depute_types::ModelErrorKind;
+use serde_json::Value;
 
 /// Whether a failed request is worth sending again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,10 +25,10 @@ pub(crate) enum RejectedPart {
     ThinkingOff,
     /// The history has signed thinking that no longer matches what precedes it.
     EarlierThinking,
-    /// Any image in the history.
+    /// One or more of the images in the history.
     Images,
-    /// An image that was added since the model's last reply.
-    NewImages,
+    /// The mark at the end of the prefix that is to be cached.
+    CacheBreakpoint,
     /// The history has two user turns in a row, and the chat template wants them to alternate.
     ConsecutiveUserTurns,
     /// The sampling temperature.
@@ -50,6 +51,8 @@ pub(crate) struct Failure {
     pub(crate) advice: Option<String>,
     /// Whether an open connection was closed or reset.
     pub(crate) is_hang_up: bool,
+    /// The error as the server sent it, if it was classified by that. It is never shown.
+    pub(crate) body: Option<Box<Value>>,
 }
 
 impl Failure {
@@ -62,6 +65,7 @@ impl Failure {
             rejected_part: None,
             advice: None,
             is_hang_up: false,
+            body: None,
         }
     }
 
@@ -89,10 +93,14 @@ impl Failure {
         let message = format!("the connection failed: {cause}");
         // The TLS library's error reaches us only as text.
         if cause.contains("invalid peer certificate") {
-            return Self::rejected(message).with_advice(
-                "If a proxy or a private authority signs this server's certificate, set \
-                 SSL_CERT_FILE to a PEM file that holds that authority's",
-            );
+            let fix = if cfg!(target_os = "macos") {
+                "add that authority's to the Keychain"
+            } else {
+                "set SSL_CERT_FILE to a PEM file that holds that authority's"
+            };
+            return Self::rejected(message).with_advice(format!(
+                "If a proxy or a private authority signs this server's certificate, {fix}"
+            ));
         }
         let lower_case = cause.to_lowercase();
         let signs = [

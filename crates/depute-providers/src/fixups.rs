@@ -2,12 +2,15 @@
 
 use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
-use depute_types::{AssistantMessage, Message, ModelSpec, Progress, Request, ThinkingLevel};
+use depute_types::{AssistantMessage, Message, ModelSpec, Progress, Quirk, Request, ThinkingLevel};
 
-use crate::failure::{Failure, RejectedPart};
+use crate::{
+    failure::{Failure, RejectedPart},
+    faulty_images::{self, Place},
+};
 
 const IMAGE_LEFT_OUT: &str =
-    "\n[The image was left out, because the model's provider rejected it. Go on without it.]";
+    "\n[An image was left out, because the model's provider rejected it. Go on without it.]";
 
 /// The changes that a conversation's requests need. They last as long as the conversation, and
 /// leave the caller's history as it is.
@@ -18,12 +21,21 @@ pub(crate) struct RequestFixups {
     /// Keyed by the address of the original message.
     replacements: HashMap<usize, Replacement>,
     omits_temperature: bool,
-    /// Whether images have been removed since the last reply.
-    has_removed_images: bool,
+    /// Present while the current request is tried without one guess at its faulty images after another.
+    image_search: Option<Box<ImageSearch>>,
     /// A placeholder reply, to separate two user turns for a chat template that needs that.
     filler_reply: Option<Arc<Message>>,
 }
 
+struct ImageSearch {
+    untried: std::vec::IntoIter<Vec<Place>>,
+    /// The replacements without the current guess.
+    replacements: HashMap<usize, Replacement>,
+    /// What to tell the user if the current guess is right.
+    warning: Option<String>,
+}
+
+#[derive(Clone)]
 struct Replacement {
     /// Keeps the original's address from being reused for another message.
     _original: Arc<Message>,
@@ -67,8 +79,17 @@ impl RequestFixups {
     }
 
     /// Notes that the server has accepted a request.
-    pub(crate) fn note_accepted(&mut self) {
-        self.has_removed_images = false;
+    pub(crate) fn note_accepted(&mut self, spec: &ModelSpec, request: &Request<'_>) {
+        if let Some(warning) = self.image_search.take().and_then(|search| search.warning) {
+            warn(spec, request, &warning);
+        }
+    }
+
+    /// Notes that a new request begins. The images that the last one went without in vain come back.
+    pub(crate) fn note_new_request(&mut self) {
+        if let Some(search) = self.image_search.take() {
+            self.replacements = search.replacements;
+        }
     }
 
     /// Adds a fixup for `failure`, and returns whether the request has changed and is worth sending
@@ -76,7 +97,7 @@ impl RequestFixups {
     pub(crate) fn try_fix(
         &mut self,
         failure: &Failure,
-        spec: &ModelSpec,
+        spec: &mut Arc<ModelSpec>,
         request: &Request<'_>,
     ) -> bool {
         let Some(part) = failure.rejected_part else {
@@ -88,21 +109,9 @@ impl RequestFixups {
             RejectedPart::Temperature => self.omit_temperature(spec, request),
             RejectedPart::EarlierThinking => self.remove_earlier_thinking(request.messages),
             RejectedPart::ConsecutiveUserTurns => self.separate_user_turns(),
-            RejectedPart::Images | RejectedPart::NewImages => {
-                let suspects = if part == RejectedPart::NewImages {
-                    since_last_reply(request.messages)
-                } else {
-                    request.messages
-                };
-                let is_changed = self.remove_images(suspects);
-                if is_changed {
-                    let cause = depute_text::one_line(&failure.message, 200);
-                    let text = format!(
-                        "refused a request with an image ({cause}), so the image is left out"
-                    );
-                    warn(spec, request, &text);
-                }
-                is_changed
+            RejectedPart::Images => self.try_next_images(failure, request.messages),
+            RejectedPart::CacheBreakpoint => {
+                Arc::make_mut(spec).quirks.remove(&Quirk::CacheBreakpoints)
             }
         }
     }
@@ -173,18 +182,34 @@ impl RequestFixups {
         true
     }
 
-    /// Removes the newest images among `suspects`, which are the likeliest cause. If that has been
-    /// tried for this request already, it removes all the others.
-    fn remove_images(&mut self, suspects: &[Arc<Message>]) -> bool {
-        let mut is_changed = false;
-        for message in suspects.iter().rev() {
-            is_changed |= self.replace(message, without_images);
-            if is_changed && !self.has_removed_images {
-                break;
-            }
+    /// Puts back the images of the last guess, and leaves out those of the next.
+    fn try_next_images(&mut self, failure: &Failure, history: &[Arc<Message>]) -> bool {
+        let mut search = self.image_search.take().unwrap_or_else(|| {
+            let sent = history.iter().map(|message| self.current_version(message));
+            let sent: Vec<_> = sent.cloned().collect();
+            Box::new(ImageSearch {
+                untried: faulty_images::guesses(&sent, &failure.message).into_iter(),
+                replacements: self.replacements.clone(),
+                warning: None,
+            })
+        });
+        self.replacements.clone_from(&search.replacements);
+        let guess = search.untried.next().unwrap_or_default();
+        // From the end, so that no removal moves an image that is still to go.
+        for place in guess.iter().rev() {
+            self.replace(&history[place.message], |message| {
+                without_image(message, *place)
+            });
         }
-        self.has_removed_images |= is_changed;
-        is_changed
+        let warning = format!(
+            "refused a request ({}), so it goes without {}",
+            depute_text::one_line(&failure.message, 200),
+            depute_text::count(guess.len(), "image"),
+        );
+        search.warning = (!guess.is_empty()).then_some(warning);
+        // A search that has run out stays, so that a retry of this request doesn't begin it again.
+        self.image_search = Some(search);
+        !guess.is_empty()
     }
 
     /// The replacement for `message`, or `message` itself if it has none.
@@ -196,7 +221,11 @@ impl RequestFixups {
     }
 
     /// Applies `edit` to the version of `message` that is sent, and returns whether that changed it.
-    fn replace(&mut self, message: &Arc<Message>, edit: fn(&Message) -> Option<Message>) -> bool {
+    fn replace(
+        &mut self,
+        message: &Arc<Message>,
+        edit: impl Fn(&Message) -> Option<Message>,
+    ) -> bool {
         let Some(edited) = edit(self.current_version(message)) else {
             return false;
         };
@@ -221,13 +250,6 @@ fn is_reply(message: &Message) -> bool {
     matches!(message, Message::Assistant(_))
 }
 
-fn since_last_reply(history: &[Arc<Message>]) -> &[Arc<Message>] {
-    match history.iter().rposition(|message| is_reply(message)) {
-        Some(index) => &history[index + 1..],
-        None => history,
-    }
-}
-
 /// A copy of a reply without its thinking, or `None` if the message has none.
 fn without_thinking(message: &Message) -> Option<Message> {
     match message {
@@ -240,19 +262,14 @@ fn without_thinking(message: &Message) -> Option<Message> {
     }
 }
 
-/// A copy of tool results with a note in place of each image, or `None` if the message has none.
-fn without_images(message: &Message) -> Option<Message> {
+/// A copy of tool results with a note in place of one image.
+fn without_image(message: &Message, place: Place) -> Option<Message> {
     let Message::Results(results) = message else {
         return None;
     };
-    if results.iter().all(|result| result.image.is_none()) {
-        return None;
-    }
     let mut results = results.clone();
-    for result in &mut results {
-        if result.image.take().is_some() {
-            result.text.push_str(IMAGE_LEFT_OUT);
-        }
-    }
+    let result = results.get_mut(place.result)?;
+    result.images.remove(place.image);
+    result.text.push_str(IMAGE_LEFT_OUT);
     Some(Message::Results(results))
 }

@@ -6,6 +6,7 @@ mod credential;
 mod custom_headers;
 mod endpoint;
 mod failure;
+mod faulty_images;
 mod fixups;
 mod http;
 mod limiter;

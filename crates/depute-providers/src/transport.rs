@@ -15,8 +15,9 @@ use futures_util::TryStreamExt;
 
 use crate::{
     body::EncodedHistory,
+    classify,
     endpoint::{Endpoint, HttpRequest},
-    failure::{Class, Failure, RejectedPart},
+    failure::{Class, Failure},
     fixups::RequestFixups,
     limiter::{Limiter, Slot},
     local::{LocalWindow, ProbeCache},
@@ -159,6 +160,7 @@ impl Transport {
 
     async fn send_with_retries(&mut self, original: Request<'_>) -> Result<Reply, ModelError> {
         let shared = self.shared.clone();
+        self.fixups.note_new_request();
         let mut failures = 0;
         loop {
             let messages = self.fixups.messages(original.messages);
@@ -173,20 +175,16 @@ impl Transport {
             let permit = shared.wait_for_cache(&preamble, &request).await;
             let slot = shared.wait_for_slot(&request).await;
             (request.progress)(Progress::Sending);
-            let mut failure = match self.attempt(&request, &preamble, permit).await {
+            let failure = match self.attempt(&request, &preamble, permit).await {
                 Ok(reply) => {
                     slot.succeeded();
-                    self.fixups.note_accepted();
+                    self.fixups.note_accepted(&self.spec, &original);
                     return Ok(reply);
                 }
-                Err(failure) => failure,
+                Err(failure) => classify::without_echoes(failure, &request),
             };
 
-            // A local server answers 500 to an image that it can't decode, and may not say why.
-            if failure.status == Some(500) && failures > 1 {
-                failure.rejected_part.get_or_insert(RejectedPart::NewImages);
-            }
-            if self.fixups.try_fix(&failure, &self.spec, &original) {
+            if self.fixups.try_fix(&failure, &mut self.spec, &original) {
                 // The retry gate may wait for requests that need this slot.
                 drop(slot);
             } else {
@@ -266,16 +264,19 @@ impl Transport {
         request: &Request<'_>,
     ) -> Result<(), ModelError> {
         let cause = depute_text::one_line(&failure.message, MAX_MESSAGE_CHARS);
+        let is_spent = failure.class == Class::Permanent(ModelErrorKind::Quota);
+        if let Some(time) = failure.retry_after
+            && (is_spent
+                || (time > MAX_RETRY_DELAY && !matches!(failure.class, Class::Permanent(_))))
+        {
+            return Err(self.limit_reached(&cause, time));
+        }
         if let Class::Permanent(kind) = failure.class {
             return Err(self.error(kind, &cause, failure.advice));
         }
         let delay = failure
             .retry_after
             .unwrap_or_else(|| default_delay(failures));
-        if delay > MAX_RETRY_DELAY {
-            let cause = format!("{cause} (it asks for a wait of {} s)", delay.as_secs());
-            return Err(self.error(ModelErrorKind::Quota, &cause, None));
-        }
         if let Some(slot) = slot
             && failure.class == Class::Throttled
         {
@@ -287,6 +288,16 @@ impl Transport {
         (request.progress)(Progress::Waiting(&cause, Some(delay)));
         tokio::time::sleep(delay).await;
         Ok(())
+    }
+
+    fn limit_reached(&self, cause: &str, time: Duration) -> ModelError {
+        let seconds = time.as_secs().saturating_add(1);
+        let advice = format!(
+            "The limit ends in {}: resume then, choose another model, or wait for it with --max-wait {seconds}",
+            humantime::format_duration(Duration::from_secs(time.as_secs()))
+        );
+        self.error(ModelErrorKind::Quota, cause, Some(advice))
+            .ending_in(time)
     }
 
     fn error(&self, kind: ModelErrorKind, cause: &str, advice: Option<String>) -> ModelError {

@@ -43,6 +43,8 @@ impl Job {
     }
 }
 
+/// The agent's name, and the instructions file.
+type PlanKey = (String, Option<Utf8PathBuf>);
 type Planned = Result<Arc<Plan>, Arc<StartError>>;
 
 /// Plans many jobs from one look at the files. Those that differ only in their tasks share a plan, and so a cached prefix.
@@ -50,8 +52,7 @@ pub(crate) struct JobPlanner {
     session: Arc<SessionState>,
     pub(crate) agents: Arc<Agents>,
     environment: Environment,
-    /// By the agent's name and the instructions file.
-    plans: HashMap<(String, Option<Utf8PathBuf>), Vec<(Spawn, Planned)>>,
+    plans: HashMap<PlanKey, Vec<(Spawn, Planned)>>,
 }
 
 impl JobPlanner {

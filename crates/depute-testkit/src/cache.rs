@@ -17,8 +17,8 @@ const WRITE_PRICE: f64 = 1.25;
 #[derive(Default)]
 pub(crate) struct Cache {
     prefix_hashes: HashSet<u64>,
-    /// What has been billed for input, in tokens at the plain price.
-    pub(crate) billed: f64,
+    /// What each request has been billed for its input, in tokens at the plain price.
+    pub(crate) bills: Vec<f64>,
 }
 
 /// A request's input tokens, and what it does to the cache.
@@ -41,6 +41,14 @@ impl Cache {
         if request.model.contains("claude") {
             keep_marked(&mut prefixes, request);
         }
+        // From GPT-5.6 on, the system prompt alone is cached only if it is marked.
+        let uses_breakpoints = request.wire == Some(Wire::Responses)
+            && (request.model.contains("gpt-6") || request.model.contains("gpt-5.6"));
+        if uses_breakpoints
+            && request.body["input"][0]["content"][0]["prompt_cache_breakpoint"].is_null()
+        {
+            prefixes.remove(0);
+        }
         let min_tokens = if request.model.contains("haiku-4") {
             4096
         } else {
@@ -58,7 +66,8 @@ impl Cache {
             _ => 0,
         };
         let plain = input - read - written;
-        self.billed += plain as f64 + read as f64 * READ_PRICE + written as f64 * WRITE_PRICE;
+        self.bills
+            .push(plain as f64 + read as f64 * READ_PRICE + written as f64 * WRITE_PRICE);
         Charge {
             input,
             read,

@@ -165,6 +165,9 @@ impl OpenModel {
         if !reply.delay.is_zero() {
             tokio::time::sleep(reply.delay).await;
         }
+        if let Some(time) = reply.limit_ends_in {
+            return Err(ModelError::new(ModelErrorKind::Quota, "scripted: a limit").ending_in(time));
+        }
         if let Some(kind) = reply.error {
             return Err(ModelError::new(kind, format!("scripted: {kind:?}")));
         }
@@ -288,6 +291,6 @@ fn result_step(result: &ToolResult) -> Step {
         id: result.call_id.clone(),
         text: result.text.clone(),
         is_error: result.is_error,
-        image: result.image.as_ref().map(|image| image.media_type.clone()),
+        image: result.images.first().map(|image| image.media_type.clone()),
     })
 }

@@ -27,6 +27,7 @@ pub struct Reply {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) ending: Ending,
     pub(crate) error: Option<ModelErrorKind>,
+    pub(crate) limit_ends_in: Option<Duration>,
     pub(crate) throttled: Option<Duration>,
     pub(crate) charged: Option<f64>,
     pub(crate) garbled: bool,
@@ -108,6 +109,14 @@ impl Reply {
     pub fn error(kind: ModelErrorKind) -> Self {
         Self {
             error: Some(kind),
+            ..Self::default()
+        }
+    }
+
+    /// In process only: no reply, since a usage limit lasts for this `time`.
+    pub fn usage_limit(time: Duration) -> Self {
+        Self {
+            limit_ends_in: Some(time),
             ..Self::default()
         }
     }

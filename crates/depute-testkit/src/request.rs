@@ -86,6 +86,11 @@ impl Request {
         self.user_texts().first().copied().unwrap_or_default()
     }
 
+    /// Whether it asks for a summary of the history, in either of the runtime's two forms.
+    pub fn asks_for_summary(&self) -> bool {
+        matches!(self.steps.last(), Some(Step::User(text)) if text.contains("Summarise "))
+    }
+
     /// How many replies the history holds.
     pub fn turn(&self) -> usize {
         self.steps

@@ -105,7 +105,12 @@ impl Server {
 
     /// What a [caching](Self::caching) server has billed for input, in tokens at the plain price.
     pub fn billed(&self) -> f64 {
-        self.shared.cache.lock().as_ref().unwrap().billed
+        self.bills().iter().sum()
+    }
+
+    /// The same, for each request that it has answered.
+    pub fn bills(&self) -> Vec<f64> {
+        self.shared.cache.lock().as_ref().unwrap().bills.clone()
     }
 
     /// The server's address, such as `http://127.0.0.1:40000`.

@@ -161,7 +161,7 @@ fn show_image(
         context,
     )?;
     let mut output = ToolOutput::from(format!("The image {path}"));
-    output.image = Some(Image::new(media_type, BASE64_STANDARD.encode(bytes)));
+    output.images = vec![Image::new(media_type, BASE64_STANDARD.encode(bytes))];
     Ok(output)
 }
 

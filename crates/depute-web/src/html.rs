@@ -15,7 +15,7 @@ use crate::{error::FetchError, tidy::tidy, tree::walk};
 /// The conversion is recursive, so depth is limited. Browsers stop near here too.
 const MAX_DEPTH: usize = 400;
 const STACK_BYTES: usize = 32 << 20;
-/// Parsing takes time with the square of the depth, so the limits are checked after each piece.
+/// Parsing takes time with the square of the depth, so the limits are checked between pieces.
 const PIECE_BYTES: usize = 16 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// A few bytes can make hundreds of nodes, since each paragraph reopens all the styles that were left open.
@@ -33,13 +33,20 @@ pub(crate) fn to_markdown(html: String, url: Url) -> Result<String, FetchError> 
 fn convert(mut html: &str, url: Url) -> Result<String, FetchError> {
     let mut parser = parse_document(RcDom::default(), ParseOpts::default());
     let start = Instant::now();
+    let mut next_check = start;
     while !html.is_empty() {
         let (piece, rest) = html.split_at(html.ceil_char_boundary(PIECE_BYTES));
         parser.process(piece.into());
         html = rest;
-        check_limits(&parser.tokenizer.sink.sink.document, start)?;
+        // A check walks the whole tree, so the parser gets twice the time of the last one before the next.
+        let check_start = Instant::now();
+        if check_start >= next_check {
+            check_limits(&parser.tokenizer.sink.sink.document, start)?;
+            next_check = Instant::now() + check_start.elapsed() * 2;
+        }
     }
     let document = parser.finish().document;
+    check_limits(&document, start)?;
     tidy(&document, url)?;
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,

@@ -82,6 +82,12 @@ impl Source {
             check_syntax(machine, &self.function()).map_err(|mut error| {
                 // The function closes on a line after the script's last.
                 error.line = error.line.min(Some(self.body.lines().count()));
+                let line = error
+                    .line
+                    .and_then(|line| self.body.lines().nth(line.saturating_sub(1)));
+                if line.is_some_and(|line| line.trim_start().starts_with("import ")) {
+                    error.message = format!("`import` can't be used, since {SELF_CONTAINED}");
+                }
                 error
             })?;
             // A prompt may well mention `Date.now()`, and only the parser can tell that from code.

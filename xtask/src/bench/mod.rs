@@ -1,5 +1,6 @@
 //! Measures a release build against scripted models. `docs/performance.md` has the current figures.
 
+mod bills;
 mod commands;
 mod copies;
 mod figure;
@@ -18,7 +19,7 @@ use crate::workspace;
 type Benchmark = fn(&str) -> Result<Vec<Figure>>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("bill", runs::bill),
+    ("bill", bills::bill),
     ("children", runs::children),
     ("background", runs::background),
     ("turns", runs::turns),

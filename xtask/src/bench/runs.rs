@@ -17,37 +17,6 @@ use super::{
 };
 use crate::measure::{self, MEBIBYTE, prints};
 
-/// What children that share a long prompt are billed.
-pub(super) fn bill(depute: &str) -> Result<Vec<Figure>> {
-    const CHILDREN: usize = 64;
-    const PROMPT_TOKENS: usize = 8000;
-    /// What a token that is written to the cache costs, against plain input.
-    const CACHE_WRITE_PRICE: f64 = 1.25;
-
-    let server = Server::start(|request| match (request.task(), request.turn()) {
-        ("go", 0) => Reply::spawns(
-            "long",
-            (0..CHILDREN).map(|number| format!("child {number}")),
-        ),
-        _ => fan_out(request, 0, 2).after_ms(200),
-    })
-    .caching();
-    let world = project(&server);
-    let prompt = "abc ".repeat(PROMPT_TOKENS);
-    world.write(
-        ".bricks/agents/long.md",
-        format!("---\nname: long\ntools: [read_file]\n---\n{prompt}"),
-    );
-    measure::once(&world, &[depute, "run", "go"], prints("done", CHILDREN))?;
-
-    let billed = server.billed();
-    let unshared = (CHILDREN * PROMPT_TOKENS) as f64 * CACHE_WRITE_PRICE;
-    let label = format!(
-        "billed input of 64 children over their each writing the prefix, {billed:.0} over {unshared:.0}"
-    );
-    Ok(vec![Figure::new(label, billed / unshared, 0.25)])
-}
-
 /// The memory and CPU time of many children that run at once.
 pub(super) fn children(depute: &str) -> Result<Vec<Figure>> {
     let cost = |children: usize| {

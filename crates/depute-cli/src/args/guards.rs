@@ -79,6 +79,9 @@ pub(crate) struct GuardArgs {
     /// Silence after which a request is sent again [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     stall_timeout: Option<Duration>,
+    /// Wait this long, at most, for a provider's usage limit to end, and then go on
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    max_wait: Option<Duration>,
 }
 
 impl GuardArgs {
@@ -111,6 +114,7 @@ impl GuardArgs {
         limits.max_spawns = self.max_spawns.or(limits.max_spawns);
         limits.max_depth = self.max_depth.unwrap_or(limits.max_depth);
         limits.stall_timeout = self.stall_timeout.unwrap_or(limits.stall_timeout);
+        limits.max_wait = self.max_wait.or(limits.max_wait);
     }
 
     /// Adds the servers of each `--mcp-config` file to the settings.
@@ -159,6 +163,7 @@ impl GuardArgs {
             "stall-timeout",
             self.stall_timeout.map(|time| time.as_secs_f64()),
         );
+        flags.value("max-wait", self.max_wait.map(|time| time.as_secs_f64()));
         flags.0
     }
 

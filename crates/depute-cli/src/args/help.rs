@@ -11,7 +11,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Steer a run from another terminal", &["send", "stop"]),
     (
         "Look back, go on or take back",
-        &["runs", "resume", "apply", "undo", "redo"],
+        &["runs", "usage", "resume", "apply", "undo", "redo"],
     ),
     (
         "Write and try agents",

@@ -59,6 +59,8 @@ pub(crate) enum Command {
     Explain(ExplainArgs),
     /// List this project's runs, or show one
     Runs(RunsArgs),
+    /// Show where the money of the recorded runs went
+    Usage(UsageArgs),
     /// Go on with a run that was stopped, or follow up on one
     Resume(ResumeArgs),
     /// Give a running agent a message, which it reads before its next step
@@ -369,6 +371,27 @@ pub(crate) struct RunsArgs {
     /// Also prune the runs that hold a change or commits which were never applied
     #[arg(long, requires = "prune")]
     pub(crate) unapplied: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct UsageArgs {
+    /// Count only the requests of this long before now, such as 7d or 12h
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(crate) since: Option<std::time::Duration>,
+    /// What each row stands for
+    #[arg(long, value_enum, default_value = "agent")]
+    pub(crate) by: Grouping,
+    /// Count the runs of every project
+    #[arg(long)]
+    pub(crate) all_projects: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Grouping {
+    Agent,
+    Model,
+    Day,
+    Project,
 }
 
 #[derive(Args)]

@@ -39,6 +39,10 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
     let listings = if paths.is_empty() {
         setup.extend(setting.project.iter().flat_map(|project| project.setup()));
         warn_of_project_servers(&setting.host, &registry);
+        let (policy, session_model) = setting.host.model_policy();
+        if let Some(doubt) = session_model.and_then(|model| policy.doubt_about(model)) {
+            terminal::warning(&format!("the session model: {doubt}"));
+        }
         list_everything(&registry, &setting)
     } else {
         list_paths(&registry, &setting, &absolute_paths(paths)?)

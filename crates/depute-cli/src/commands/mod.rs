@@ -20,4 +20,5 @@ pub(crate) mod skills;
 pub(crate) mod steer;
 pub(crate) mod test;
 pub(crate) mod trust;
+pub(crate) mod usage;
 pub(crate) mod workflow;

@@ -1,6 +1,6 @@
 //! `runs`.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use depute::{
@@ -8,7 +8,9 @@ use depute::{
     host::{AgentView, Detail},
     journal::{Prune, Pruned},
     text::{ago, cut, one_line, quoted},
+    types::{Report, Status},
 };
+use serde::Serialize;
 
 use crate::{
     Exit,
@@ -61,12 +63,42 @@ fn describe_pruned(pruned: &Pruned, days: u32) -> String {
     text
 }
 
+/// A run, as `runs --json` lists it.
+#[derive(Serialize)]
+struct ListedRun {
+    #[serde(flatten)]
+    report: Report,
+    task: String,
+    started_at: String,
+    /// It is `None` while the run is going.
+    ended_at: Option<String>,
+}
+
+impl ListedRun {
+    fn new(report: Report, root: &AgentView) -> Self {
+        let text = |time: SystemTime| {
+            // A damaged record may hold a time past the last one that the format can write.
+            let time = time.min(SystemTime::now());
+            humantime::format_rfc3339_millis(time).to_string()
+        };
+        Self {
+            task: root.task.clone(),
+            started_at: text(root.started),
+            ended_at: (report.status != Status::Running).then(|| text(root.last_active)),
+            report,
+        }
+    }
+}
+
 fn list(cli: &Cli, project: &Project) {
     let mut reports = Vec::new();
     let mut rows = Vec::new();
     for id in project.journal().ids() {
         match project.read_run(id.as_str(), Detail::Answers) {
-            Ok(run) if cli.json => reports.push(run.view().report(run.root())),
+            Ok(run) if cli.json => {
+                let report = run.view().report(run.root());
+                reports.extend(report.map(|report| ListedRun::new(report, run.root())));
+            }
             Ok(run) => rows.push(row(run.root())),
             Err(error) => terminal::warning(&error.to_string()),
         }

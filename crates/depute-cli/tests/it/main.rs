@@ -41,6 +41,7 @@ mod steering;
 mod terminal;
 mod trust;
 mod undoing;
+mod usage;
 mod verifying;
 mod watching;
 mod web;

@@ -1,13 +1,18 @@
 //! Turns a server's error into a [`Failure`].
 
+mod echoes;
 mod phrases;
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use depute_types::ModelErrorKind::{Credentials, Overflow, Quota, Rejected, UnknownModel};
+use depute_types::{
+    ModelErrorKind::{Credentials, Overflow, Quota, Rejected, UnknownModel},
+    Request,
+};
 use reqwest::Url;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use self::echoes::Sent;
 use crate::{
     failure::{Class, Failure, RejectedPart},
     http::ErrorResponse,
@@ -92,10 +97,31 @@ pub(crate) fn stream_error(event: &Value) -> Failure {
     ErrorBody::new(status, event).into_failure()
 }
 
+/// Classifies a failure again without the words that it has echoed from `request`, if those have swayed its class.
+pub(crate) fn without_echoes(mut failure: Failure, request: &Request<'_>) -> Failure {
+    let Some(mut body) = failure.body.take() else {
+        return failure;
+    };
+    // The status says as much, and a throttled fan-out fails often.
+    if failure.status == Some(429) && failure.class == Class::Throttled {
+        return failure;
+    }
+    let echoing_class = ErrorBody::new(failure.status, &body).class();
+    Sent::in_request(request).remove_from(&mut body);
+    let own = ErrorBody::new(failure.status, &body);
+    let class = own.class();
+    if class != echoing_class {
+        failure.class = class;
+    }
+    failure.rejected_part = own.rejected_part(class);
+    failure
+}
+
 /// The JSON of an error, in any provider's form.
 struct ErrorBody<'a> {
     /// An error in a stream may have no status.
     status: Option<u16>,
+    body: &'a Value,
     message: String,
     /// The whole body in lower case, to search for phrases.
     text: String,
@@ -105,12 +131,10 @@ struct ErrorBody<'a> {
 
 impl<'a> ErrorBody<'a> {
     fn new(status: Option<u16>, body: &'a Value) -> Self {
-        let error = match &body["error"] {
-            Value::Null => body,
-            error => error,
-        };
+        let error = error_in(body);
         Self {
             status,
+            body,
             message: error_message(error),
             text: body.to_string().to_lowercase(),
             details: error["details"].as_array().map_or(&[], Vec::as_slice),
@@ -121,6 +145,7 @@ impl<'a> ErrorBody<'a> {
         let class = self.class();
         Failure {
             is_hang_up: false,
+            body: Some(Box::new(self.body.clone())),
             class,
             retry_after: self.retry_after(),
             status: self.status,
@@ -138,10 +163,20 @@ impl<'a> ErrorBody<'a> {
         match (phrases::class(&self.text), self.status) {
             // A limit on tokens a minute may be worded like a full window.
             (Some(Class::Permanent(Overflow)), Some(429 | 529)) => Class::Throttled,
+            // These statuses say that the request itself is at fault, whatever words it holds.
+            (Some(Class::Throttled), Some(400 | 422)) if !self.has_code_for_throttling() => {
+                REJECTED
+            }
             (Some(class), _) => class,
             (None, Some(status)) => self.class_by_status(status),
             (None, None) => self.class_without_status(),
         }
+    }
+
+    fn has_code_for_throttling(&self) -> bool {
+        let error = error_in(self.body);
+        let codes = json!([error["type"], error["code"], error["status"]]);
+        phrases::class(&codes.to_string().to_lowercase()) == Some(Class::Throttled)
     }
 
     fn class_by_status(&self, status: u16) -> Class {
@@ -182,7 +217,24 @@ impl<'a> ErrorBody<'a> {
             .is_some_and(|subject| subject.contains("model"))
     }
 
+    /// How long a subscription's usage limit still lasts.
+    fn time_to_reset(&self) -> Option<Duration> {
+        let error = error_in(self.body);
+        if let Some(seconds) = error["resets_in_seconds"].as_u64() {
+            return Some(Duration::from_secs(seconds));
+        }
+        let end = UNIX_EPOCH.checked_add(Duration::from_secs(error["resets_at"].as_u64()?))?;
+        Some(end.duration_since(SystemTime::now()).unwrap_or_default())
+    }
+
     fn retry_after(&self) -> Option<Duration> {
+        // Google names a delay of seconds even for a quota that lasts all day.
+        if self.is_daily_quota() {
+            return None;
+        }
+        if let Some(time) = self.time_to_reset() {
+            return Some(time);
+        }
         let in_details = self.details.iter().find_map(|detail| {
             let delay = detail["retryDelay"].as_str()?;
             parse_seconds(delay.trim_end_matches('s'))
@@ -207,13 +259,14 @@ impl<'a> ErrorBody<'a> {
         if class == REJECTED && self.message.to_lowercase().contains("temperature") {
             return Some(RejectedPart::Temperature);
         }
-        if let Some(part) = phrases::rejected_part(&self.text) {
-            return Some(part);
-        }
-        // Some servers say only that an argument is invalid. A rejected request costs nothing, so
-        // one without its images is worth a try.
-        let is_bad_request = class == REJECTED && matches!(self.status, Some(400 | 415 | 422));
-        is_bad_request.then_some(RejectedPart::Images)
+        phrases::rejected_part(&self.text)
+    }
+}
+
+fn error_in(body: &Value) -> &Value {
+    match &body["error"] {
+        Value::Null => body,
+        error => error,
     }
 }
 

@@ -84,6 +84,18 @@ const INVALID_REQUEST: &[&str] = &[
     "_image",
 ];
 
+const IMAGES: &[&str] = &[
+    "image",
+    "multimodal",
+    "mime type",
+    "too much media",
+    // Gemini says no more than this of a GIF.
+    "request contains an invalid argument",
+    // Ollama passes on what its decoders say.
+    "png: ",
+    "jpeg format",
+];
+
 /// The first row that matches wins.
 const REJECTED_PARTS: &[(RejectedPart, &[&str])] = &[
     (RejectedPart::ThinkingLevel, &["does not support thinking"]),
@@ -96,7 +108,8 @@ const REJECTED_PARTS: &[(RejectedPart, &[&str])] = &[
         RejectedPart::ConsecutiveUserTurns,
         &["roles must alternate", "unexpected role 'user' after role"],
     ),
-    (RejectedPart::Images, &["image", "multimodal", "mime type"]),
+    (RejectedPart::CacheBreakpoint, &["prompt_cache_breakpoint"]),
+    (RejectedPart::Images, IMAGES),
 ];
 
 /// The class that an error's body names, if any.

@@ -85,7 +85,7 @@ pub(super) fn request_headers(request: &Request<'_>) -> Vec<(&'static str, &'sta
 
 fn has_image(message: &Message) -> bool {
     match message {
-        Message::Results(results) => results.iter().any(|result| result.image.is_some()),
+        Message::Results(results) => results.iter().any(|result| !result.images.is_empty()),
         _ => false,
     }
 }

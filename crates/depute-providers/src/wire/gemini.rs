@@ -83,7 +83,7 @@ impl Adapter for Gemini {
                 add_turn("user", responses.collect());
                 // Early models take no image inside a function's response.
                 if is_early_model {
-                    let images = results.iter().filter_map(|result| result.image.as_ref());
+                    let images = results.iter().flat_map(|result| &result.images);
                     add_turn("user", images.map(image_part).collect());
                 }
             }
@@ -159,8 +159,8 @@ fn response_part(result: &ToolResult, is_early_model: bool) -> Value {
     let key = if result.is_error { "error" } else { "output" };
     let function = json!({"name": result.name, "response": {key: result.text}});
     let mut function = with_id(function, &result.call_id, is_early_model);
-    if !is_early_model && let Some(image) = &result.image {
-        function["parts"] = json!([image_part(image)]);
+    if !is_early_model && !result.images.is_empty() {
+        function["parts"] = result.images.iter().map(image_part).collect();
     }
     object([("functionResponse", function)])
 }

@@ -174,11 +174,13 @@ fn result_block(result: &ToolResult) -> Value {
     let mut block = json!({"type": "tool_result", "tool_use_id": id, "content": result.text});
     if result.is_error {
         block["is_error"] = true.into();
-    } else if let Some(image) = &result.image {
-        let source =
-            json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+    } else if !result.images.is_empty() {
         let mut content = text_blocks(&result.text);
-        content.push(json!({"type": "image", "source": source}));
+        for image in &result.images {
+            let source =
+                json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+            content.push(json!({"type": "image", "source": source}));
+        }
         block["content"] = content.into();
     }
     block

@@ -93,13 +93,13 @@ fn encode_call(call: &ToolCall) -> Value {
 }
 
 fn encode_result(result: &ToolResult) -> Value {
-    let image = result.image.as_ref().map(|image| &image.base64);
+    let images: Vec<_> = result.images.iter().map(|image| &image.base64).collect();
     json!({
         "role": "tool",
         "tool_call_id": result.call_id,
         "tool_name": result.name,
         "content": result.text,
-        "images": image.as_slice(),
+        "images": images,
     })
 }
 

@@ -41,11 +41,10 @@ impl Adapter for Responses {
             "tools": tools,
             "max_tool_calls": limits_searches.then_some(HostedSearch::MAX_USES),
         });
-        // As `instructions`, the system prompt would defeat the cache.
         Envelope::new(
             fields,
             "input",
-            Some(json!({"role": "developer", "content": request.system})),
+            Some(developer_message(spec, request.system)),
         )
     }
 
@@ -66,6 +65,16 @@ impl Adapter for Responses {
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<ResponsesDecoder>::default()
     }
+}
+
+/// As `instructions`, the system prompt would defeat the cache.
+fn developer_message(spec: &ModelSpec, system: &str) -> Value {
+    if !spec.quirks.contains(&Quirk::CacheBreakpoints) {
+        return json!({"role": "developer", "content": system});
+    }
+    // The implicit breakpoint follows the latest message, which no two siblings share.
+    let block = json!({"type": "input_text", "text": system, "prompt_cache_breakpoint": {"mode": "explicit"}});
+    json!({"role": "developer", "content": [block]})
 }
 
 fn encode_tool(tool: &ToolSpec) -> Value {
@@ -102,13 +111,14 @@ fn plain_items(message: &AssistantMessage) -> Vec<Value> {
 }
 
 fn result_item(result: &ToolResult) -> Value {
-    let output = match &result.image {
-        None => json!(result.text),
-        Some(image) => json!([
-            {"type": "input_text", "text": result.text},
-            {"type": "input_image", "image_url": common::data_url(image), "detail": "auto"},
-        ]),
-    };
+    let mut output = json!(result.text);
+    if !result.images.is_empty() {
+        let text = json!({"type": "input_text", "text": result.text});
+        let images = result.images.iter().map(|image| {
+            json!({"type": "input_image", "image_url": common::data_url(image), "detail": "auto"})
+        });
+        output = [text].into_iter().chain(images).collect();
+    }
     json!({"type": "function_call_output", "call_id": result.call_id, "output": output})
 }
 

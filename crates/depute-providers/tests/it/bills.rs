@@ -162,3 +162,17 @@ async fn a_charge_counts_though_the_reply_is_unusable() {
         assert_eq!(payer.bills.lock()[0].charged_usd, Some(0.5));
     }
 }
+
+#[tokio::test]
+async fn a_sibling_reads_the_prefix_of_a_model_that_caches_only_at_breakpoints() {
+    let server = Server::sequence(vec![Reply::text("Hi")]).caching();
+    let system = "Mind the details. ".repeat(2000);
+    let mut cached = Vec::new();
+    for task in ["One", "Two"] {
+        let mut model = Conversation::new(&server, "openai/gpt-6.2-sol").model;
+        let history = [depute_types::Message::User(task.into()).into()];
+        let reply = model.reply(Request::new(&system, &history)).await.unwrap();
+        cached.push(reply.usage.cached_percent().unwrap());
+    }
+    assert_eq!(cached, [0, 99]);
+}

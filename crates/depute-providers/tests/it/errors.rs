@@ -352,3 +352,89 @@ async fn a_connection_that_the_server_closed_is_tried_again_without_a_wait() {
     conversation.model.reply(request).await.unwrap();
     assert_eq!((waits.load(SeqCst), hangs_up.load(SeqCst)), (0, false));
 }
+
+#[tokio::test]
+async fn words_of_ours_that_an_error_echoes_do_not_decide_its_class() {
+    let long = "The log of last night says that the prompt is too long, and we must find out why. "
+        .repeat(4);
+    let error =
+        |message: String| json!({"error": {"type": "invalid_request_error", "message": message}});
+    let overflow =
+        "This model's maximum context length is 8192 tokens. However, you requested more.";
+    for (task, body, kind) in [
+        (
+            "Fix rate_limit in api.py",
+            error("invalid value: Fix rate_limit in api.py".into()),
+            Rejected,
+        ),
+        (
+            "go",
+            error("tools.3.name: mcp__api__rate_limit is taken".into()),
+            Rejected,
+        ),
+        (
+            "insufficient_quota",
+            error("Invalid value: 'insufficient_quota'.".into()),
+            Rejected,
+        ),
+        (
+            &long,
+            error(format!("Invalid text: {}…", &long[..100])),
+            Rejected,
+        ),
+        (
+            "go",
+            json!({"detail": [{"msg": "Field required", "input": "invalid_api_key"}]}),
+            Rejected,
+        ),
+        // An agent may have read the very words that its provider then uses.
+        (
+            &long,
+            error("prompt is too long: 210000 tokens > 200000 maximum".into()),
+            Overflow,
+        ),
+        (
+            &long,
+            error("Upstream error: prompt is too long".into()),
+            Overflow,
+        ),
+        (overflow, error(overflow.into()), Overflow),
+    ] {
+        let server = Server::sequence(vec![Reply::http(400, &body), Reply::text("Hi")]);
+        let mut conversation = Conversation::new(&server, model_on(Wire::Messages));
+        conversation.history[0] = Arc::new(depute_types::Message::User(task.into()));
+        assert_eq!(conversation.ask().await.unwrap_err().kind(), kind, "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_usage_limit_says_when_it_ends_only_if_the_provider_does() {
+    let in_an_hour = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3630;
+    let daily = json!([{"violations": [{"quotaId": "RequestsPerDay"}]}, {"retryDelay": "5s"}]);
+    let refused = |error| Reply::http(429, json!({"error": error}));
+    for (reply, minutes) in [
+        (
+            refused(json!({"type": "usage_limit_reached", "resets_at": in_an_hour})),
+            Some(60),
+        ),
+        (
+            refused(json!({"type": "rate_limit_error"})).header("retry-after", "600"),
+            Some(10),
+        ),
+        (refused(json!({"code": "insufficient_quota"})), None),
+        (refused(json!({"details": daily})), None),
+    ] {
+        let server = Server::sequence(vec![reply]);
+        let error = Conversation::new(&server, model_on(Wire::Responses))
+            .ask()
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (
+                error.kind(),
+                error.ends_in().map(|time| time.as_secs() / 60)
+            ),
+            (Quota, minutes)
+        );
+    }
+}

@@ -21,7 +21,7 @@ fn rejecting(text: &'static str, rejection: Reply) -> Server {
 
 fn picture(media_type: &str) -> ToolOutput {
     let mut picture = ToolOutput::from("A picture");
-    picture.image = Some(Image::new(media_type, "AAAA"));
+    picture.images = vec![Image::new(media_type, "AAAA")];
     picture
 }
 
@@ -127,20 +127,17 @@ async fn a_refusal_that_no_fixup_helps_is_still_an_error() {
     let mut conversation = Conversation::new(&server, model_on(Wire::Chat));
     conversation.round_trip(picture("image/png")).await;
     assert_has!(conversation.ask().await.unwrap_err(), "No such parameter");
-    assert_eq!(server.requests().len(), 3);
+    assert_eq!(server.requests().len(), 2);
 }
 
 #[tokio::test]
-async fn an_image_is_removed_only_after_repeated_server_errors() {
-    for (status, faults, is_kept) in [(503, 4, true), (500, 2, true), (500, 3, false)] {
-        let fault = refusal(
-            status,
-            if status == 503 {
-                "Image service is down"
-            } else {
-                "png: invalid format"
-            },
-        );
+async fn a_server_error_removes_an_image_only_if_it_is_about_that() {
+    for (status, words, faults, is_kept) in [
+        (503, "Image service is down", 4, true),
+        (500, "Internal server error", 4, true),
+        (500, "png: invalid format", 1, false),
+    ] {
+        let fault = refusal(status, words);
         let mut replies = vec![fault.header("retry-after-ms", "1"); faults];
         replies.insert(0, Reply::call("look", json!({})));
         replies.push(Reply::text("Seen"));
@@ -208,4 +205,20 @@ async fn a_temperature_goes_to_a_model_that_may_take_one_until_it_is_refused() {
             assert_eq!(requests[0].body.pointer(field), Some(&json!(0.25)));
         }
     }
+}
+
+#[tokio::test]
+async fn a_server_that_refuses_the_cache_breakpoint_gets_none() {
+    let field = "prompt_cache_breakpoint";
+    let server = rejecting(
+        field,
+        refusal(
+            400,
+            &format!("Unknown parameter: 'input[0].content[0].{field}'."),
+        ),
+    );
+    let mut conversation = Conversation::new(&server, "openai/gpt-6.2-sol");
+    conversation.round_trip("Seen").await;
+    conversation.round_trip("Seen").await;
+    assert_eq!(server.requests().len(), 3);
 }

@@ -6,6 +6,7 @@ mod bills;
 mod copilot;
 mod errors;
 mod fixups;
+mod images;
 mod local;
 mod replies;
 mod scenarios;

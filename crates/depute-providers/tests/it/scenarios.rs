@@ -25,7 +25,7 @@ async fn after_one_turn(server: &Server, wire: Wire) -> Conversation {
         ("Looking.", "{\"at\":\"é\"}")
     );
     let mut picture = ToolOutput::from("A picture");
-    picture.image = Some(Image::new("image/png", "AAAA"));
+    picture.images = vec![Image::new("image/png", "AAAA")];
     let outcomes = [Err(ToolError::new("No")), Ok(picture)];
     let results = message
         .calls

@@ -70,7 +70,7 @@ impl Agent {
             }
             Ok(None) | Err(_) => {
                 if place == Place::Next {
-                    self.push_user_message(typed.clone());
+                    self.push_prompt(typed.clone());
                 }
                 invocation?;
                 // Outside a chat, a prompt often holds a diff or a log, whose `@` attaches nothing.
@@ -131,7 +131,7 @@ impl Agent {
         self.node.emit(|| EventKind::Message { text: text.clone() });
         // A child's messages may be its parent's.
         if !self.is_typed_to || !self.node.is_root() {
-            self.push_user_message(text);
+            self.push_prompt(text);
             return Ok(());
         }
         match self.admit(text.clone(), Place::Next, Skills::Start).await {
@@ -168,7 +168,7 @@ impl Agent {
     fn start_for_person(&mut self, words: &str, child: Work) {
         let id = self.node.children.next_id(self.node.id());
         self.node.start_in_background(child, id.clone(), None);
-        self.push_user_message(prompts::requested(words, &id));
+        self.push_prompt(prompts::requested(words, &id));
     }
 
     async fn find_invocation(&self, typed: &str) -> Result<Option<Invocation>, RunError> {
@@ -210,7 +210,9 @@ impl Agent {
             outputs.push((command, output));
         }
         if !outputs.is_empty() {
-            self.push_user_message(prompts::skill_outputs(&outputs));
+            let message = prompts::skill_outputs(&outputs);
+            self.later_instructions.skill_outputs = Some(message.clone());
+            self.push_user_message(message);
         }
         Ok(())
     }

@@ -64,7 +64,7 @@ pub(super) async fn begin(
     let count = prompts.len();
     for (index, (prompt, place)) in prompts.into_iter().enumerate() {
         if !agent.is_typed_to {
-            agent.push_user_message(prompt);
+            agent.push_prompt(prompt);
             continue;
         }
         let is_latest = index + 1 == count;

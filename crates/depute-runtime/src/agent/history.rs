@@ -6,7 +6,8 @@ use std::{
 };
 
 use depute_types::{
-    Brief, Message, Reply, Request, Status, Stop, ToolCall, ToolResult, ToolSpec, Transcript,
+    Brief, Message, Prompt, PromptState, Reply, Request, Status, Stop, ToolCall, ToolResult,
+    ToolSpec, Transcript,
 };
 use serde_json::Value;
 
@@ -25,8 +26,10 @@ pub(super) struct History {
     output_schema: Option<Value>,
     /// Compiled for the first answer, and kept for its corrections.
     validator: Option<Box<jsonschema::Validator>>,
-    /// The task, with any later prompts. It outlasts every summary.
+    /// The task, with the prompts that the agent was resumed with.
     task: String,
+    /// All that a person or the calling agent has said. It outlasts every summary.
+    prompts: Vec<Prompt>,
     messages: Vec<Arc<Message>>,
     /// The size of the whole request: the provider's last count, plus estimates for what came since.
     tokens: u64,
@@ -61,14 +64,15 @@ impl History {
         }
     }
 
-    /// Sets the tools on offer. Call it once, before the first request.
-    pub(super) fn set_tools(&mut self, tools: Arc<[ToolSpec]>) {
-        self.tokens += tokens::of_tools(&tools);
+    /// Sets the tools on offer, and adds what their servers say to the system prompt. Call it once, before the first request.
+    pub(super) fn set_tools(&mut self, tools: Arc<[ToolSpec]>, server_instructions: &str) {
+        self.system_prompt.push_str(server_instructions);
+        self.tokens += tokens::of_tools(&tools) + tokens::of_text(server_instructions);
         self.tools = tools;
     }
 
     pub(super) fn begin(&mut self, task: String) {
-        self.push(Arc::new(Message::User(task.clone())));
+        self.push_prompt(&task);
         self.task = task;
     }
 
@@ -78,15 +82,29 @@ impl History {
             self.push(message);
         }
         self.task = std::mem::take(&mut record.brief.task);
+        self.prompts = std::mem::take(&mut record.prompts);
         self.turns = record.turns;
         match prompt {
-            Some(prompt) => self.task.extend(["\n\n", prompt]),
+            Some(prompt) => {
+                Prompt::close_all(&mut self.prompts, PromptState::Stopped);
+                self.task.extend(["\n\n", prompt]);
+            }
             None => self.answer = std::mem::take(&mut record.own.answer),
         }
     }
 
     pub(super) fn task(&self) -> &str {
         &self.task
+    }
+
+    pub(super) fn prompts(&self) -> &[Prompt] {
+        &self.prompts
+    }
+
+    /// Adds a message of a person's, or of the calling agent's.
+    pub(super) fn push_prompt(&mut self, text: &str) {
+        self.prompts.push(Prompt::open(text));
+        self.push(Arc::new(Message::User(text.into())));
     }
 
     pub(super) fn system_prompt(&self) -> &str {
@@ -118,12 +136,15 @@ impl History {
         self.task.replace_range(..length, text);
         self.tokens += tokens::of_text(text);
         self.messages[0] = Arc::new(Message::User(text.into()));
+        if let Some(task) = self.prompts.first_mut() {
+            task.text = text.into();
+        }
     }
 
     /// Adds the message `text`, which takes the place of a prompt that was `typed`.
     pub(super) fn push_rephrased(&mut self, typed: &str, text: &str) {
         Brief::rephrase_prompt(&mut self.task, typed, text);
-        self.push(Arc::new(Message::User(text.into())));
+        self.push_prompt(text);
     }
 
     /// Whether the last message is the task or a later prompt, apart from what hooks and skills have added to that.
@@ -140,6 +161,20 @@ impl History {
 
     pub(super) fn tokens(&self) -> u64 {
         self.tokens
+    }
+
+    /// The size that the request would have without the messages from `position` on.
+    pub(super) fn tokens_before(&self, position: usize) -> u64 {
+        let later = tokens::of_messages(&self.messages[position..]);
+        self.tokens.saturating_sub(later)
+    }
+
+    /// The position of the last reply, or the end if there is none.
+    pub(super) fn latest_step_start(&self) -> usize {
+        self.messages
+            .iter()
+            .rposition(|message| matches!(**message, Message::Assistant(_)))
+            .unwrap_or(self.messages.len())
     }
 
     pub(super) fn turns(&self) -> u32 {
@@ -309,8 +344,7 @@ impl History {
 fn hash_of_turn(calls: &[ToolCall], results: &[ToolResult]) -> u64 {
     let mut hasher = DefaultHasher::new();
     for (call, result) in calls.iter().zip(results) {
-        let image = result.image.as_ref().map(|image| &image.base64);
-        (&call.name, &call.arguments, &result.text, image).hash(&mut hasher);
+        (&call.name, &call.arguments, &result.text, &result.images).hash(&mut hasher);
     }
     hasher.finish()
 }

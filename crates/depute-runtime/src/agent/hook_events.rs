@@ -4,7 +4,7 @@ use depute_hooks::Matcher;
 use depute_types::{HookEvent, Status};
 use serde_json::{Value, json};
 
-use super::{hook_state::Trigger, summary, turns::Agent};
+use super::{hook_state::Trigger, turns::Agent};
 use crate::{
     dispatch::{Deadline, Outcome},
     prompts,
@@ -131,9 +131,7 @@ impl Agent {
         self.take_notes(outcomes);
         self.dispatcher.hooks.ensure_not_stopped()?;
 
-        let summary =
-            summary::summarise(&self.node, &mut self.history, &mut self.client, instruction)
-                .await?;
+        let summary = self.rebuild_history(instruction).await?;
 
         let matches = |matcher: &Matcher| matcher.matches(cause);
         let fields = json!({"trigger": cause, "compact_summary": summary});

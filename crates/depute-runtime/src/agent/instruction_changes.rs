@@ -61,6 +61,7 @@ impl Agent {
         let (mut sections, path_rules, warnings) = self.node.clock.unless_stopped(reading).await?;
         self.dispatcher.set_path_rules(path_rules);
 
+        self.later_instructions.changes = self.changes_since_start(&sections, &told);
         sections.retain(|section| match told.remove(&section.file) {
             Some(digest) => digest != section.digest(),
             None => !self.history.system_prompt().contains(&section.text),
@@ -71,6 +72,19 @@ impl Agent {
             gone: told.into_keys().collect(),
             warnings,
         })
+    }
+
+    /// One message that takes the place of all that the agent has been told of changes, for after a summary.
+    fn changes_since_start(&self, sections: &[Section], told: &Digests) -> Option<String> {
+        let changed: String = sections
+            .iter()
+            .map(|section| &*section.text)
+            .filter(|text| !self.history.system_prompt().contains(text))
+            .collect();
+        let mut gone: Vec<Utf8PathBuf> = told.keys().cloned().collect();
+        gone.retain(|file| sections.iter().all(|section| section.file != *file));
+        let is_changed = !changed.is_empty() || !gone.is_empty();
+        is_changed.then(|| prompts::changed_instructions(&changed, &gone))
     }
 
     pub(super) fn tell_of(&mut self, changes: Changes) {

@@ -14,6 +14,7 @@ use super::{
     history::History,
     hook_state::{Fired, Trigger},
     instruction_changes,
+    rebuilding::LaterInstructions,
     resume::{self, Stopped},
     turns::Agent,
     verification::Verifier,
@@ -204,6 +205,7 @@ fn assemble(
     }
     Agent {
         history: History::new(plan.system_prompt.clone(), plan.output_schema.clone()),
+        later_instructions: LaterInstructions::default(),
         isolated: has_own_copy.then(|| Isolated::new(restrictions.clone())),
         verifier: Verifier::new(&node, restrictions, has_own_copy),
         is_main: plan.is_main(),
@@ -316,7 +318,7 @@ async fn offer_tools(agent: &mut Agent) -> Result<(), RunError> {
         Some(_) => toolkit.specs().cloned().collect(),
         None => toolkit.shared_specs(&agent.node),
     };
-    agent.history.set_tools(specs);
+    agent.history.set_tools(specs, &toolkit.server_instructions);
     Ok(())
 }
 

@@ -5,12 +5,14 @@
 mod admission;
 mod beginning;
 mod delegation;
+mod excerpt;
 mod history;
 mod hook_events;
 mod hook_state;
 mod instruction_changes;
 mod lifecycle;
 mod notices;
+mod rebuilding;
 mod resume;
 mod summary;
 mod turns;

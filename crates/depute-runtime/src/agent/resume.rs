@@ -107,6 +107,7 @@ pub(super) fn restore(
         agent.verifier.restore(record.own.verification.take());
     }
     let instructions = instruction_changes::digests_in(&record.seen);
+    agent.later_instructions.skill_outputs = skill_outputs_in(&record);
     agent.history.restore(&mut record, prompt.as_deref());
     agent
         .dispatcher
@@ -132,6 +133,13 @@ pub(super) fn restore(
         instructions,
         is_task_rephrased: record.is_task_rephrased,
     }
+}
+
+fn skill_outputs_in(record: &Transcript) -> Option<String> {
+    record.messages.iter().find_map(|message| match &**message {
+        Message::User(text) if prompts::is_skill_outputs(text) => Some(text.clone()),
+        _ => None,
+    })
 }
 
 /// How many spawns a tree has made. A workflow's count only against a limit that the user has set.
@@ -189,7 +197,7 @@ fn restore_children(agent: &Agent, parent: &mut Transcript, continues: bool) -> 
                 children_by_call.insert(call, child);
             }
             None if is_awaited && will_continue => earlier.to_continue.push(child),
-            None if will_continue
+            None if (will_continue || (continues && child.is_failed_workflow()))
                 && !child.own.background
                 && parent.child_of_person.as_ref() == Some(&child.own.id) =>
             {

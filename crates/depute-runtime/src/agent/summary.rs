@@ -1,18 +1,20 @@
-//! Replaces a history that outgrows the window with a summary.
+//! Gets a model to summarise a history that outgrows its window.
 
 use std::sync::Arc;
 
-use depute_types::{Message, Request, Stop, WaitCause};
+use depute_types::{Message, Reply, Request, Stop};
 
-use super::history::History;
+use super::{excerpt, history::History, written_call};
 use crate::{
     model::{ModelClient, Visibility, tokens},
     prompts,
     run_error::RunError,
-    supervisor::{Node, OwnedStep},
+    supervisor::Node,
 };
 
 const MAX_ATTEMPTS: u32 = 6;
+const MAX_CUT_OFFS: u32 = 3;
+const MAX_WORDS: u32 = 1500;
 
 /// Whether the request fills three quarters of the window, and enough of that is history for a summary to help.
 pub(super) fn is_due(history: &History, window: u32) -> bool {
@@ -20,83 +22,65 @@ pub(super) fn is_due(history: &History, window: u32) -> bool {
     if history.tokens() <= window / 4 * 3 {
         return false;
     }
-    let after_the_task = history.messages().iter().skip(1);
-    after_the_task
-        .map(|message| tokens::of_message(message))
-        .sum::<u64>()
-        > window / 8
+    let after_the_task = history.messages().get(1..).unwrap_or_default();
+    tokens::of_messages(after_the_task) > window / 8
 }
 
-/// Replaces the history with the task, a summary and the latest step. That message ends with `instruction`. It returns
-/// the summary.
-pub(super) async fn summarise(
-    node: &Node,
-    history: &mut History,
-    client: &mut ModelClient,
-    instruction: &str,
-) -> Result<String, RunError> {
-    let _wait = node.begin_wait(WaitCause::Summarising, None);
-    let summary = request_summary(node, history, client).await?;
-
-    // The window is in tokens, and these limits are in bytes, of which a token has about four.
-    let window = client.window() as usize;
-    let part_bytes = window * 3 / 4;
-    // One task stays word for word, but a chat's prompts add up without end.
-    let task_bytes = if node.chat().is_some() {
-        window / 2
-    } else {
-        usize::MAX
-    };
-
-    let messages = history.messages();
-    let last_reply = messages
-        .iter()
-        .rposition(|message| matches!(**message, Message::Assistant(_)));
-    let latest_step = &messages[last_reply.unwrap_or(messages.len())..];
-    let text = prompts::summarised(
-        &join_within(&[history.task().into()], task_bytes),
-        &join_within(std::slice::from_ref(&summary), part_bytes),
-        &join_within(&as_lines(latest_step), part_bytes),
-        instruction,
-    );
-    node.record(|| OwnedStep::Summarised(text.clone()));
-    history.replace_with(text);
-    Ok(summary)
+/// How the model is shown the history.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// As the conversation itself, up to the message at this position. The provider has cached that.
+    Conversation(usize),
+    /// As one text without tools, which can be shortened until it fits. It is paid for in full.
+    Text,
 }
 
-/// The model gets the history as one text, which can be shortened until it fits.
-async fn request_summary(
+/// Asks for a summary of the history. `is_latest_step_kept` says whether that step will follow the summary whole.
+pub(super) async fn request(
     node: &Node,
     history: &History,
     client: &mut ModelClient,
+    is_latest_step_kept: bool,
 ) -> Result<String, RunError> {
-    let lines = as_lines(history.messages());
+    let mut form = first_form(history, client.window(), is_latest_step_kept);
+    let mut max_words = MAX_WORDS.min(client.window() / 16);
+    let mut cut_offs = 0;
     for _ in 0..MAX_ATTEMPTS {
-        // This many bytes fill about two thirds of the window.
-        let max_bytes = client.window() as usize / 2 * 5;
-        let messages = [Arc::new(Message::User(join_within(&lines, max_bytes)))];
-        let mut request = Request::new(prompts::SUMMARISER, &messages);
+        let messages = messages_in(form, history, client.window(), max_words);
+        let (mut request, input_tokens) = match form {
+            Form::Conversation(end) => (history.request(), history.tokens_before(end)),
+            Form::Text => (
+                Request::new(prompts::SUMMARISER, &[]),
+                tokens::of_messages(&messages),
+            ),
+        };
+        request.messages = &messages;
         request.is_prompted_by_person = false;
-        match client
-            .reply(
-                node,
-                request,
-                tokens::of_message(&messages[0]),
-                Visibility::Hidden,
-            )
-            .await
-        {
-            Ok(reply) if reply.stop == Stop::CutOff => {}
-            Ok(reply) if reply.stop == Stop::Finished && !reply.message.text.trim().is_empty() => {
-                return Ok(reply.message.text);
+        let outcome = client
+            .reply(node, request, input_tokens, Visibility::Hidden)
+            .await;
+        match outcome {
+            Ok(reply) if is_summary(&reply, &request) => return Ok(reply.message.text),
+            Ok(reply) if reply.stop == Stop::CutOff => {
+                cut_offs += 1;
+                if cut_offs == MAX_CUT_OFFS {
+                    return Err(RunError::failed(
+                        "each summary of its history was cut off at the model's output limit, so the history is unchanged; \
+                         resume the run with a lower thinking level, or with another model",
+                    ));
+                }
+                max_words /= 3;
             }
+            // A model that has its tools on offer may go on with its work instead.
+            Ok(_) if form != Form::Text => form = Form::Text,
             Ok(_) => {
                 return Err(RunError::failed(
                     "the model gave no summary of its history, which is unchanged",
                 ));
             }
-            Err(error) if error.is_overflow() => client.set_window(client.window() / 2),
-            Err(error) => return Err(error.into()),
+            Err(error) if !error.is_overflow() => return Err(error.into()),
+            Err(_) if form != Form::Text => form = Form::Text,
+            Err(_) => client.set_window(client.window() / 2),
         }
     }
     Err(RunError::failed(
@@ -104,64 +88,46 @@ async fn request_summary(
     ))
 }
 
-/// Each text, call and result of these messages, after a label that says which it is.
-fn as_lines(messages: &[Arc<Message>]) -> Vec<String> {
-    let mut lines = Vec::new();
-    for message in messages {
-        match &**message {
-            Message::User(text) => lines.push(format!("USER: {text}")),
-            Message::Assistant(reply) => {
-                if !reply.text.is_empty() {
-                    lines.push(format!("AGENT: {}", reply.text));
-                }
-                lines.extend(
-                    reply
-                        .calls
-                        .iter()
-                        .map(|call| format!("CALL: {} {}", call.name, call.arguments)),
-                );
-            }
-            Message::Results(results) => lines.extend(
-                results
-                    .iter()
-                    .map(|result| format!("RESULT: {}", result.text)),
-            ),
-            _ => {}
-        }
-    }
-    lines
-}
-
-/// Joins the parts into about `max_bytes`. Short ones stay whole, and the long ones are all cut to the same length.
-fn join_within(parts: &[String], max_bytes: usize) -> String {
-    let limit = longest_allowed(parts, max_bytes);
-    let shortened: Vec<String> = parts
+/// The cheapest form that leaves the model room to answer.
+fn first_form(history: &History, window: u32, is_latest_step_kept: bool) -> Form {
+    let fits = |end| history.tokens_before(end) <= u64::from(window) / 8 * 7;
+    let whole = history.messages().len();
+    // The provider has seen all that comes before the latest step, and nothing after.
+    let cached = history.latest_step_start();
+    let has_earlier_work = history.messages()[..cached]
         .iter()
-        .map(|part| without_middle(part, limit))
-        .collect();
-    shortened.join("\n")
+        .any(|message| matches!(**message, Message::Assistant(_)));
+
+    if !(is_latest_step_kept && has_earlier_work) && fits(whole) {
+        Form::Conversation(whole)
+    } else if has_earlier_work && fits(cached) {
+        Form::Conversation(cached)
+    } else {
+        Form::Text
+    }
 }
 
-/// The length to which the longer parts must be cut, so that all of them fit in `max_bytes`.
-fn longest_allowed(parts: &[String], max_bytes: usize) -> usize {
-    let mut lengths: Vec<usize> = parts.iter().map(String::len).collect();
-    lengths.sort_unstable();
-    let mut room = max_bytes;
-    for (index, &length) in lengths.iter().enumerate() {
-        let equal_share = room / (lengths.len() - index);
-        if length > equal_share {
-            return equal_share;
+fn messages_in(form: Form, history: &History, window: u32, max_words: u32) -> Vec<Arc<Message>> {
+    match form {
+        Form::Conversation(end) => {
+            let mut messages = history.messages()[..end].to_vec();
+            messages.push(Arc::new(Message::User(prompts::summary_request(max_words))));
+            messages
         }
-        room -= length;
+        Form::Text => {
+            // This many bytes fill about two thirds of the window.
+            let max_bytes = window as usize / 2 * 5;
+            let record = excerpt::join_within(&excerpt::lines(history.messages()), max_bytes);
+            let text = prompts::summary_request_for(&record, max_words);
+            vec![Arc::new(Message::User(text))]
+        }
     }
-    usize::MAX
 }
 
-fn without_middle(text: &str, max_bytes: usize) -> String {
-    if text.len() <= max_bytes {
-        return text.into();
-    }
-    let start = &text[..text.floor_char_boundary(max_bytes / 2)];
-    let end = &text[text.ceil_char_boundary(text.len() - max_bytes / 2)..];
-    format!("{start}[…]{end}")
+fn is_summary(reply: &Reply, request: &Request<'_>) -> bool {
+    let message = &reply.message;
+    reply.stop == Stop::Finished
+        && message.calls.is_empty()
+        && !message.text.trim().is_empty()
+        && !written_call::is_in(&message.text, request.tools)
 }

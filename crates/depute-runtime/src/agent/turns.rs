@@ -11,6 +11,7 @@ use super::{
     history::History,
     hook_state::{Fired, Trigger},
     notices::{self, Notices},
+    rebuilding::LaterInstructions,
     summary,
     verification::Verifier,
 };
@@ -29,6 +30,7 @@ const MAX_OVERFLOWS_IN_A_ROW: u32 = 3;
 pub(super) struct Agent {
     pub(super) node: Arc<Node>,
     pub(super) history: History,
+    pub(super) later_instructions: LaterInstructions,
     pub(super) client: ModelClient,
     pub(super) dispatcher: Dispatcher,
     pub(super) max_turns: Option<u32>,
@@ -206,7 +208,8 @@ impl Agent {
     ) -> Result<(), RunError> {
         self.dispatcher.fit_to(&self.client.spec);
         self.dispatcher.hooks.show(self.history.messages());
-        let results = self.dispatcher.run_calls(calls, states).await?;
+        let history = self.history.messages();
+        let results = self.dispatcher.run_calls(calls, states, history).await?;
         if let Some(nudge) = self.history.push_results(calls, results)? {
             self.push_user_message(nudge);
         }
@@ -323,6 +326,13 @@ impl Agent {
         Ok(entered.notes)
     }
 
+    /// Adds what a person or the calling agent has said.
+    pub(super) fn push_prompt(&mut self, text: String) {
+        self.history.push_prompt(&text);
+        self.node.record(|| OwnedStep::Prompted(text));
+    }
+
+    /// Adds a message of the runtime's own.
     pub(super) fn push_user_message(&mut self, text: impl Into<String>) {
         self.push(Message::User(text.into()));
     }

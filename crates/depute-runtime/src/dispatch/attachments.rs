@@ -51,7 +51,7 @@ impl Dispatcher {
         let mut messages = Vec::new();
         for path in paths {
             match CallError::split(Box::pin(self.read_attachment(&path, reader.clone())).await)? {
-                Ok(output) if output.image.is_some() => {
+                Ok(output) if !output.images.is_empty() => {
                     messages.push(prompts::attached_image(&path))
                 }
                 Ok(output) => {

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_policy::file_calls::FileCall;
 use depute_text::{cut, one_line, quoted};
 use depute_types::{
-    CallCounts, CallOrder, CallPattern, CallState, Effect, EventKind, Mirror, ModelSpec,
+    CallCounts, CallOrder, CallPattern, CallState, Effect, EventKind, Message, Mirror, ModelSpec,
     Restrictions, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolResult,
 };
 use futures_util::future::join_all;
@@ -22,7 +22,7 @@ use super::{
     call::PreparedCall,
     folder_instructions::FolderInstructions,
     hooks::AgentHooks,
-    preview, record,
+    preview, record, repeated_reads,
     rules::{self, Decision},
     run,
     toolkit::{GrantedTool, Toolkit},
@@ -188,6 +188,7 @@ impl Dispatcher {
         &self,
         calls: &[ToolCall],
         states: Vec<CallState>,
+        history: &[Arc<Message>],
     ) -> Result<Vec<ToolResult>, RunError> {
         self.context.begin_turn();
         *self.no_writes_since.lock() = None;
@@ -204,7 +205,7 @@ impl Dispatcher {
                     let no_writes_since =
                         *self.no_writes_since.lock().get_or_insert_with(Instant::now);
                     let order = CallOrder::new(index, no_writes_since, guard);
-                    let result = self.run_call(call, state, &order).await;
+                    let result = self.run_call(call, state, &order, history).await;
                     order.let_next_start();
                     result
                 });
@@ -217,6 +218,7 @@ impl Dispatcher {
         call: &ToolCall,
         state: CallState,
         order: &CallOrder,
+        history: &[Arc<Message>],
     ) -> Result<ToolResult, RunError> {
         self.node.clock.ensure_not_stopped()?;
         self.hooks.ensure_not_stopped()?;
@@ -243,6 +245,9 @@ impl Dispatcher {
                     preview = preview::of(call, &outcome, self.node.secrets());
                 }
                 let mut result = self.mask_and_cut(ToolResult::new(call, outcome)).await;
+                if repeated_reads::is_repeated(call, &result, history) {
+                    result.text = prompts::UNCHANGED.into();
+                }
                 result.text.push_str(&notes);
                 Ok(result)
             }
@@ -437,6 +442,19 @@ impl Dispatcher {
             .await;
         // The call has run, so a stop at this point must not lose its result.
         instructions.unwrap_or_default()
+    }
+
+    /// The instructions of folders, rules and skills that have come with the agent's results, as they are now.
+    pub(crate) async fn instructions_given(&self) -> Result<Vec<String>, RunError> {
+        let mut sections = self.skills_read().await?;
+        if let Some(folders) = &self.folder_instructions {
+            let given = folders.given(&self.node, &self.restrictions, &self.context);
+            sections.extend(given.await?);
+        }
+        for section in &mut sections {
+            self.node.secrets().mask_in_place(section);
+        }
+        Ok(sections)
     }
 
     async fn mask_and_cut(&self, mut result: ToolResult) -> ToolResult {

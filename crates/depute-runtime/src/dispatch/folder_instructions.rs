@@ -70,6 +70,43 @@ impl FolderInstructions {
         Ok(text)
     }
 
+    /// Reads again all the instructions that the agent has had from here, a section for each folder and rule.
+    pub(super) async fn given(
+        &self,
+        node: &Node,
+        restrictions: &Arc<Restrictions>,
+        context: &ToolContext,
+    ) -> Result<Vec<String>, RunError> {
+        let mut folders = context.seen_with(GIVEN);
+        if folders.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut path_rules = self.path_rules.clone();
+        path_rules.retain(|rule| folders.contains(&rule.file.join(MATCHED)));
+        folders.retain(|folder| !folder.ends_with(MATCHED));
+
+        let session = node.session().clone();
+        let restrictions = restrictions.clone();
+        let room = context.max_result_bytes / 2;
+        let reading = blocking(move || {
+            let mut instructions = session.planner.standing_instructions(&restrictions);
+            let mut sections = Vec::new();
+            for folder in &folders {
+                instructions.start_over(room);
+                instructions.add_folder(folder);
+                sections.push(instructions.text());
+            }
+            for rule in &path_rules {
+                instructions.start_over(room);
+                instructions.add_rule(rule);
+                sections.push(instructions.text());
+            }
+            sections.retain(|section| !section.is_empty());
+            sections
+        });
+        node.clock.unless_stopped(reading).await
+    }
+
     fn is_first_visit(&self, folder: &Utf8Path) -> bool {
         folder != "" && self.checked.lock().insert(folder.to_owned())
     }

@@ -21,6 +21,7 @@ mod folder_instructions;
 mod hooks;
 mod preview;
 mod record;
+mod repeated_reads;
 mod rules;
 mod run;
 mod script_calls;

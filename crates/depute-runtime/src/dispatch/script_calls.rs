@@ -12,6 +12,7 @@ use crate::{run_error::CallError, supervisor::Node};
 
 /// A script can sift far more output than a model.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
+const MAX_NOTE_CHARS: usize = 1000;
 const MAX_SUMMARY_CHARS: usize = 200;
 
 impl Dispatcher {
@@ -49,14 +50,20 @@ impl Dispatcher {
     ) -> Result<CommandResult, CallError> {
         let mut events = CallEvents::begin(&self.node, index, command);
         let order = CallOrder::new(index, Instant::now(), turn);
+        let mut notes = String::new();
         let outcome = async {
             let call = self.prepare_for_script(&events.call_id, command, options)?;
             let (call, decision) = rules::check(call).await?;
-            self.run_between_hooks(call, decision, &order, &mut String::new())
+            self.run_between_hooks(call, decision, &order, &mut notes)
                 .await
         };
+        let outcome = outcome.await;
+        // No model is there to read what the hooks have said.
+        if !notes.trim().is_empty() {
+            self.node.warn(&one_line(&notes, MAX_NOTE_CHARS));
+        }
         let secrets = self.node.secrets();
-        match CallError::split(outcome.await)? {
+        match CallError::split(outcome)? {
             Ok((output, _)) => {
                 let result = CommandResult {
                     code: output.exit_code.unwrap_or_default(),

@@ -9,7 +9,7 @@ use depute_types::{
 };
 use futures_util::future::join_all;
 
-use crate::{plan::Plan, run_error::RunError, supervisor::Node, threads::blocking};
+use crate::{plan::Plan, prompts, run_error::RunError, supervisor::Node, threads::blocking};
 
 /// Some providers refuse a request with more than 128 tools, and an agent may get two more after these.
 const MAX_TOOLS: usize = 126;
@@ -33,6 +33,8 @@ pub(crate) struct Toolkit {
     pub(crate) granted_names: Vec<String>,
     /// Whether the agent works in a private copy, its own or an ancestor's.
     pub(crate) is_isolated: bool,
+    /// What the servers whose tools it has say about those, as a part of a system prompt.
+    pub(crate) server_instructions: String,
     left_out: LeftOut,
 }
 
@@ -195,8 +197,19 @@ impl Toolkit {
         let members = fetch_members(&servers, node).await?;
         warn_of_unknown_members(node, restrictions, &members);
         for (server, members) in servers.iter().zip(members) {
+            let earlier_count = self.tools.len();
             for member in members {
                 self.add_member(member, server, node, restrictions);
+            }
+            if self.tools.len() > earlier_count
+                && let Some(text) = node
+                    .clock
+                    .unless_stopped(server.tool.instructions())
+                    .await?
+            {
+                let section =
+                    prompts::server_instructions(&server.spec.name, &node.secrets().mask(&text));
+                self.server_instructions.push_str(&section);
             }
         }
 

@@ -12,7 +12,7 @@ use depute_types::{
 };
 use parking_lot::Mutex;
 
-use super::{meter::Meter, tokens};
+use super::{meter::Meter, tokens, usage_limit::LimitWait};
 use crate::{
     run_error::RunError,
     session_state::SessionState,
@@ -163,6 +163,7 @@ impl ModelClient {
     ) -> Result<Reply, ReplyError> {
         self.check_served_window(input_tokens)?;
         let mut garbled_replies = 0;
+        let mut limit_wait = LimitWait::default();
         loop {
             let reply = match self.send(node, request, input_tokens, visibility).await {
                 Err(ReplyError::Model(error))
@@ -170,6 +171,14 @@ impl ModelClient {
                 {
                     self.fall_back(node)?;
                     continue;
+                }
+                Err(ReplyError::Model(error)) => {
+                    if let Some(time) = error.ends_in()
+                        && Box::pin(limit_wait.outlast(node, &self.spec.model, time)).await?
+                    {
+                        continue;
+                    }
+                    return Err(ReplyError::Model(error));
                 }
                 outcome => outcome?,
             };

@@ -3,5 +3,6 @@
 mod client;
 mod meter;
 pub(crate) mod tokens;
+mod usage_limit;
 
 pub(crate) use self::client::{ModelClient, ReplyError, Visibility, require_price};

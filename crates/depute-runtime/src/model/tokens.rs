@@ -1,5 +1,7 @@
 //! Estimates how many tokens a text takes, until the provider has counted them.
 
+use std::sync::Arc;
+
 use depute_types::{Message, ToolCall, ToolResult, ToolSpec};
 
 const BYTES_PER_TOKEN: u64 = 4;
@@ -22,6 +24,10 @@ pub(crate) fn of_message(message: &Message) -> u64 {
     }
 }
 
+pub(crate) fn of_messages(messages: &[Arc<Message>]) -> u64 {
+    messages.iter().map(|message| of_message(message)).sum()
+}
+
 pub(crate) fn of_tools(tools: &[ToolSpec]) -> u64 {
     tools
         .iter()
@@ -34,10 +40,6 @@ fn of_call(call: &ToolCall) -> u64 {
 }
 
 fn of_result(result: &ToolResult) -> u64 {
-    let image = if result.image.is_some() {
-        IMAGE_TOKENS
-    } else {
-        0
-    };
-    of_text(&result.text) + WRAPPING_TOKENS + image
+    let images = result.images.len() as u64 * IMAGE_TOKENS;
+    of_text(&result.text) + WRAPPING_TOKENS + images
 }

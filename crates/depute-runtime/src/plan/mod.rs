@@ -23,6 +23,7 @@ pub(crate) use self::{
     planner::Planner,
     roster::{Roster, may_spawn},
     scripts::{CheckedScript, Chooser},
+    skills::read_body,
     spawn::Parent,
     specs::ModelSpecs,
 };

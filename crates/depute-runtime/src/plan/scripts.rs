@@ -108,8 +108,15 @@ impl Planner {
                 path,
                 args: request.args.as_ref().map(Value::to_string),
                 by_model: request.by_model,
+                max_tokens: None,
             },
         })
+    }
+
+    /// The file that a recorded script came from, if that is gone.
+    pub(crate) fn lost_file<'a>(&self, script: &'a Script) -> Option<&'a Utf8Path> {
+        let path = script.path.as_deref()?;
+        (!self.sandbox.base().join(path).exists()).then_some(path)
     }
 
     /// A recorded script as its file has it now. It is `None` if it had no file, or if that is gone.
@@ -118,11 +125,7 @@ impl Planner {
         earlier: &Script,
         restrictions: &Restrictions,
     ) -> Result<Option<Script>, WorkflowError> {
-        let Some(path) = earlier
-            .path
-            .as_ref()
-            .filter(|path| self.sandbox.base().join(path).exists())
-        else {
+        let (Some(path), None) = (&earlier.path, self.lost_file(earlier)) else {
             return Ok(None);
         };
         let chooser = match earlier.by_model {

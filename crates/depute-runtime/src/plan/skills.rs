@@ -122,7 +122,7 @@ impl SkillSection {
 }
 
 /// The body of a skill as it is written, unless a rule withholds it. A person may have `chosen` it.
-pub(super) fn read_body(
+pub(crate) fn read_body(
     skill: &Skill,
     judge: &Judge,
     is_chosen: bool,

@@ -51,6 +51,15 @@ pub(crate) struct RulesToSave {
     pub(crate) only_in_this_project: bool,
 }
 
+/// What a person has said about waiting for a usage limit to end.
+#[derive(Default)]
+pub(crate) enum WaitConsent {
+    #[default]
+    NotAsked,
+    Until(tokio::time::Instant),
+    Refused,
+}
+
 pub(super) type LastingAnswers = Mutex<HashMap<Topic, Result<(), ToolError>>>;
 
 #[derive(Default)]

@@ -22,6 +22,7 @@ pub(crate) enum OwnedStep {
     FollowedUp(usize, String),
     /// A message to the agent, or its reply.
     Message(Arc<Message>),
+    Prompted(String),
     Mailed(String),
     TaskRephrased(String),
     Rephrased {
@@ -67,6 +68,7 @@ impl OwnedStep {
                 // Each result was recorded when its call ended.
                 _ => return None,
             },
+            Self::Prompted(text) => Step::Prompted(text),
             Self::Mailed(text) => Step::Mailed(text),
             Self::TaskRephrased(text) => Step::TaskRephrased(text),
             Self::Rephrased { typed, text } => Step::Rephrased { typed, text },

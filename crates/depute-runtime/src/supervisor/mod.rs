@@ -16,7 +16,7 @@ mod spawn_count;
 mod state;
 
 pub(crate) use self::{
-    approvals::{ApprovalRequest, Consent, QuestionDetails, RulesToSave, Topic},
+    approvals::{ApprovalRequest, Consent, QuestionDetails, RulesToSave, Topic, WaitConsent},
     children::ChildState,
     clock::wind_down,
     commands::CommandStarter,

@@ -21,6 +21,11 @@ impl SpawnCount {
         self.count.fetch_add(1, Relaxed) < self.limit as usize
     }
 
+    /// Takes back a spawn that was counted, and then started no agent.
+    pub(crate) fn take_back(&self) {
+        self.count.fetch_sub(1, Relaxed);
+    }
+
     /// Takes over the count of a record.
     pub(crate) fn restore(&self, count: usize) {
         self.count.store(count, Relaxed);

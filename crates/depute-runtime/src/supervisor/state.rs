@@ -18,7 +18,7 @@ use depute_types::{
 use parking_lot::Mutex;
 
 use super::{
-    approvals::{Approvals, LastingAnswers},
+    approvals::{Approvals, LastingAnswers, WaitConsent},
     clock::wind_down,
     journal_queue::{JournalQueue, OwnedStep},
     live_agents::LiveAgents,
@@ -40,6 +40,8 @@ pub(crate) struct Supervisor {
     pub(crate) cancel: Cancel,
     pub(crate) agents: LiveAgents,
     pub(crate) approvals: Approvals,
+    /// Its lock is held while the person is asked, so that they are asked once.
+    pub(crate) wait_consent: tokio::sync::Mutex<WaitConsent>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     /// Is credited with the changes that no one agent is known to have made.
     pub(crate) run_context: Arc<ToolContext>,
@@ -192,6 +194,7 @@ impl Supervisor {
             cancel: Cancel::new(),
             agents: LiveAgents::default(),
             approvals: Approvals::default(),
+            wait_consent: tokio::sync::Mutex::default(),
             observers: Vec::new(),
             run_context: Arc::new(run_context),
             journal,

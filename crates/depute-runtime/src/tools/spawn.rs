@@ -163,7 +163,7 @@ impl SpawnTool {
     /// The work that continues a child where its run stopped. It is `None` for a child that has ended for good.
     pub(crate) fn continuation(&self, record: Transcript) -> Result<Option<Work>, StartError> {
         let had_failed = record.stopped_by_provider;
-        if !had_failed && !record.own.is_suspended() {
+        if !had_failed && !record.own.is_suspended() && !record.is_failed_workflow() {
             return Ok(None);
         }
         let session = self.parent.session();

@@ -13,6 +13,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{
     gate::SpawnGate,
+    ledger::Again,
     options::{AgentCall, CommandCall},
     outcome::Outcome,
 };
@@ -33,6 +34,8 @@ pub(super) struct Calls {
     pub(super) dispatcher: Dispatcher,
     /// Cancels the agents that the script has started.
     pub(super) children_cancel: Cancel,
+    /// The agents whose answers the script has had, and whose changes were not merged.
+    pub(super) unmerged: Mutex<Vec<RunId>>,
     launch: Launch,
     by_model: bool,
     /// It is made for the first agent.
@@ -62,6 +65,7 @@ impl Calls {
             dispatcher,
             launch,
             by_model,
+            unmerged: Mutex::default(),
             planner: Arc::default(),
             in_order: tokio::sync::Mutex::default(),
             call_count: call_count.into(),
@@ -79,28 +83,41 @@ impl Calls {
     }
 
     /// Records that the script makes a call, and gives that call's position.
-    fn record_call(&self, key: String, command: Option<String>) -> usize {
+    pub(super) fn record_call(&self, key: String, command: Option<String>) -> usize {
         self.node.record(|| OwnedStep::ScriptCalling(key, command));
         self.dispatcher.activity.lock().calls += 1;
         self.call_count.fetch_add(1, Relaxed)
     }
 
+    /// Starts an agent. `position` is that of the same call in an earlier run, in which it threw.
     pub(super) async fn new_agent(
         &self,
         call: AgentCall,
         key: String,
+        position: Option<usize>,
     ) -> Result<Outcome, RunError> {
+        let position = || position.unwrap_or_else(|| self.record_call(key.clone(), None));
         let running = async {
             let _paused = self.node.clock.hold();
             let turn = self.in_order.lock().await;
             let _place = self.take_place().await?;
             let job = Box::pin(self.plan(call)).await?;
             let id = self.node.children.next_id(self.node.id());
-            let (index, child) = self.start(job, id, || self.record_call(key, None))?;
+            let (index, child) = self.start(job, id, position)?;
             drop(turn);
             self.outcome_of(child.await, index)
         };
-        settle(running.await)
+        let error = match CallError::split(running.await)? {
+            Ok(outcome) => return Ok(outcome),
+            Err(error) => error,
+        };
+        self.node.spawn_count.take_back();
+        let thrown = Outcome::throwing(error);
+        // A throw is recorded for its place in the order. One for a spent budget has none in a resume.
+        Ok(match self.spent_budget() {
+            Some(_) => thrown,
+            None => thrown.unrecorded(position(), None),
+        })
     }
 
     /// Has the agent that the call at position `index` started go on.
@@ -204,30 +221,35 @@ impl Calls {
         .await
     }
 
-    /// Runs a command. `interrupted` is the position of the same call in an earlier run, which didn't end.
+    /// Runs a command. `earlier` is the same call in an earlier run, which gave no result.
     pub(super) async fn command(
         &self,
         call: CommandCall,
         key: String,
-        interrupted: Option<usize>,
+        earlier: Option<Again>,
     ) -> Result<Outcome, RunError> {
         let running = async {
             let _paused = self.node.clock.hold();
             let turn = self.dispatcher.take_turn().await;
             self.require_budget()?;
             let command = self.node.secrets().mask(&call.command).into_owned();
-            if interrupted.is_some() {
+            if earlier.is_some_and(|earlier| earlier.order.is_none()) {
                 self.node.warn(&format!(
                     "`{}` did not end before, so it is run again",
                     one_line(&command, 200)
                 ));
             }
-            let index = interrupted.unwrap_or_else(|| self.record_call(key, Some(command)));
+            let index = match earlier {
+                Some(earlier) => earlier.position,
+                None => self.record_call(key, Some(command)),
+            };
             let running = self
                 .dispatcher
                 .run_for_script(turn, index, &call.command, call.options);
-            let result = Box::pin(running).await?;
-            Ok(Outcome::of_command(&result).unrecorded(index, Some(result)))
+            Ok(match CallError::split(Box::pin(running).await)? {
+                Ok(result) => Outcome::of_command(&result).unrecorded(index, Some(result)),
+                Err(error) => Outcome::throwing(error).unrecorded(index, None),
+            })
         };
         settle(running.await)
     }
@@ -252,7 +274,7 @@ fn plan_on_any_provider(
     match &*error {
         StartError::ModelChoice(_) if spawn.model.take().is_some() => {
             node.warn(&format!(
-                "the script's agents run on their own models where {error}"
+                "a `model` of the script's is passed over, and its agent runs on its own: {error}"
             ));
             Ok(planner.plan(&spawn)?)
         }

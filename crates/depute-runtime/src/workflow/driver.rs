@@ -1,7 +1,7 @@
 //! The loop of a workflow: it gives a script one reply, passes on the calls that follow, and waits for the next reply.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     time::Duration,
 };
 
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::{
     calls::Calls,
-    ledger::{Earlier, Ledger},
+    ledger::{Again, Earlier, Ledger, Order},
     options::{AgentCall, CommandCall},
     outcome::Outcome,
     progress::Progress,
@@ -38,10 +38,14 @@ pub(super) struct Driver<'a> {
     progress: Progress<'a>,
     /// The replies that took no waiting. They come first.
     immediate: VecDeque<(Address, Outcome)>,
-    /// The replies from the ledger, by their order. They come next.
-    recorded: BTreeMap<(usize, usize), (Address, Outcome)>,
+    /// The calls that are in the ledger, by their order. They come next. One that is being made again has no reply yet.
+    recorded: BTreeMap<Order, (Address, Option<Outcome>)>,
+    /// The replies that have arrived while such a one was awaited.
+    held_back: VecDeque<(Address, Outcome)>,
     running: FuturesUnordered<BoxFuture<'a, (Address, Result<Outcome, RunError>)>>,
-    timers: BTreeSet<(Instant, Address)>,
+    /// The key of each timer, by when it is due.
+    timers: BTreeMap<(Instant, Address), String>,
+    max_tokens: Option<u64>,
     call_count: usize,
     /// What the agents have used whose results the script has had. That makes `budget` say the same after a resume.
     usage: Usage,
@@ -60,12 +64,14 @@ impl<'a> Driver<'a> {
         Ok(Self {
             calls,
             ledger,
+            max_tokens: script.max_tokens,
             scripts: Scripts::new(engine.clone(), script),
             progress: Progress::new(&calls.node),
             immediate: VecDeque::new(),
             recorded: BTreeMap::new(),
             running: FuturesUnordered::new(),
-            timers: BTreeSet::new(),
+            held_back: VecDeque::new(),
+            timers: BTreeMap::new(),
             call_count: 0,
             usage: Usage::default(),
             tokens_of_others,
@@ -104,11 +110,15 @@ impl<'a> Driver<'a> {
         if let Some(reply) = self.immediate.pop_front() {
             return Ok(reply);
         }
-        if let Some((_, reply)) = self.recorded.pop_first() {
-            self.progress.reused += 1;
+        match self.recorded.pop_first() {
+            Some((_, (address, Some(outcome)))) => return Ok((address, outcome)),
+            Some((_, (address, None))) => return self.outcome_at(address).await,
+            None => {}
+        }
+        if let Some(reply) = self.held_back.pop_front() {
             return Ok(reply);
         }
-        let timer = self.timers.first().copied();
+        let timer = self.timers.keys().next().copied();
         let due = async {
             let (time, address) = timer?;
             tokio::time::sleep_until(time).await;
@@ -118,12 +128,32 @@ impl<'a> Driver<'a> {
             biased;
             Some((address, outcome)) = self.running.next() => Ok((address, outcome?)),
             Some(timer) = due => {
-                self.timers.remove(&timer);
-                Ok((timer.1, Outcome::of(Ok(Value::Null))))
+                let key = self.timers.remove(&timer).unwrap_or_default();
+                let position = self.calls.record_call(key, None);
+                Ok((timer.1, Outcome::of(Ok(Value::Null)).unrecorded(position, None)))
             }
             else => Err(RunError::failed(
                 "the script waits for a promise that nothing will settle; look for a missing `resolve`",
             )),
+        }
+    }
+
+    /// Waits for the running call at `address`, and holds back the replies to the others.
+    async fn outcome_at(&mut self, address: Address) -> Result<(Address, Outcome), RunError> {
+        loop {
+            let position = self
+                .held_back
+                .iter()
+                .rposition(|(held, _)| *held == address);
+            if let Some(reply) = position.and_then(|position| self.held_back.remove(position)) {
+                return Ok(reply);
+            }
+            let (ended, outcome) = self
+                .running
+                .next()
+                .await
+                .ok_or_else(|| RunError::failed("a call of the script was lost"))?;
+            self.held_back.push_back((ended, outcome?));
         }
     }
 
@@ -134,6 +164,7 @@ impl<'a> Driver<'a> {
                 .node
                 .record(|| OwnedStep::ScriptCalled(index, result));
         }
+        self.calls.unmerged.lock().extend(outcome.unmerged);
         self.usage += outcome.usage;
         self.progress.failed += usize::from(outcome.has_failed);
         ScriptReply {
@@ -143,7 +174,7 @@ impl<'a> Driver<'a> {
     }
 
     fn tokens(&self) -> ScriptTokens {
-        let total = self.calls.node.limits().max_tokens.map(u64::from);
+        let total = self.max_tokens;
         let used = self.usage.tokens().saturating_add(self.tokens_of_others);
         ScriptTokens {
             total,
@@ -168,7 +199,8 @@ impl<'a> Driver<'a> {
             return Ok(None);
         };
         let ending = ending.map_err(|error| self.scripts.describe(script, &error));
-        self.timers.retain(|(_, address)| address.script != script);
+        self.timers
+            .retain(|(_, address), _| address.script != script);
         if let Some(caller) = self.scripts.end(script) {
             self.immediate.push_back((caller, Outcome::of(ending)));
             return Ok(None);
@@ -195,14 +227,12 @@ impl<'a> Driver<'a> {
             }
             ScriptRequest::ClearTimer { call } => {
                 self.timers
-                    .retain(|(_, address)| *address != Address { script, call });
+                    .retain(|(_, address), _| *address != Address { script, call });
                 return Ok(());
             }
             ScriptRequest::Timer { call, milliseconds } => {
                 let address = self.count_call(script, call)?;
-                let time =
-                    Instant::now() + Duration::from_millis(milliseconds.min(u32::MAX.into()));
-                self.timers.insert((time, address));
+                self.start_timer(address, milliseconds);
                 return Ok(());
             }
             ScriptRequest::Agent {
@@ -253,6 +283,33 @@ impl<'a> Driver<'a> {
         Ok(Address { script, call })
     }
 
+    /// A timer that has fired before fires in the same place among the results, without its wait.
+    fn start_timer(&mut self, address: Address, milliseconds: u64) {
+        let key = format!("timer {} {} {milliseconds}", address.script, address.call);
+        if let Some(Earlier::WithoutResult(Again {
+            order: Some(order), ..
+        })) = self.ledger.take(&key, None)
+        {
+            self.recorded
+                .insert(order, (address, Some(Outcome::of(Ok(Value::Null)))));
+            return;
+        }
+        let time = Instant::now() + Duration::from_millis(milliseconds.min(u32::MAX.into()));
+        self.timers.insert((time, address), key);
+    }
+
+    fn reuse(&mut self, address: Address, order: Order, outcome: Outcome) {
+        self.progress.reused += 1;
+        self.recorded.insert(order, (address, Some(outcome)));
+    }
+
+    /// Gives a call that is made again the place that its earlier outcome had.
+    fn keep_place(&mut self, address: Address, again: Again) {
+        if let Some(order) = again.order {
+            self.recorded.insert(order, (address, None));
+        }
+    }
+
     /// The error is the message that the call throws, as it is for the next two.
     fn start_agent(
         &mut self,
@@ -268,25 +325,31 @@ impl<'a> Driver<'a> {
         let key = call.key();
         let earlier = self.ledger.take(&key, call.label.as_deref());
 
-        // A count that the workflow shares with an agent above has its earlier agents already.
         let spawns = &calls.node.spawn_count;
-        let is_counted = earlier.is_some() && calls.node.placement.spawn_count.is_some();
-        if !is_counted && !spawns.add() && earlier.is_none() {
+        let has_agent = matches!(
+            earlier,
+            Some(Earlier::Ended { .. } | Earlier::Unfinished(..))
+        );
+        // A count that the workflow shares with an agent above has its earlier agents already.
+        let is_counted = has_agent && calls.node.placement.spawn_count.is_some();
+        if !is_counted && !spawns.add() && !has_agent {
+            spawns.take_back();
             return Err(format!(
                 "this run has used all of its {} spawns; --max-spawns sets that",
                 spawns.limit
             ));
         }
         match earlier {
-            Some(Earlier::Ended { order, outcome }) => {
-                self.recorded.insert(order, (address, outcome));
+            Some(Earlier::Ended { order, outcome }) => self.reuse(address, order, outcome),
+            Some(Earlier::Unfinished(again, record)) => {
+                self.keep_place(address, again);
+                self.wait_for(address, calls.continue_agent(again.position, record));
             }
-            Some(Earlier::Unfinished(index, record)) => {
-                self.wait_for(address, calls.continue_agent(index, record))
+            Some(Earlier::WithoutResult(again)) => {
+                self.keep_place(address, again);
+                self.wait_for(address, calls.new_agent(call, key, Some(again.position)));
             }
-            Some(Earlier::Interrupted(_)) | None => {
-                self.wait_for(address, calls.new_agent(call, key))
-            }
+            None => self.wait_for(address, calls.new_agent(call, key, None)),
         }
         Ok(())
     }
@@ -299,15 +362,18 @@ impl<'a> Driver<'a> {
     ) -> Result<(), String> {
         let call = CommandCall::new(command, options)?;
         let key = call.key();
-        let interrupted = match self.ledger.take(&key, None) {
+        let earlier = match self.ledger.take(&key, None) {
             Some(Earlier::Ended { order, outcome }) => {
-                self.recorded.insert(order, (address, outcome));
+                self.reuse(address, order, outcome);
                 return Ok(());
             }
-            Some(Earlier::Interrupted(index)) => Some(index),
+            Some(Earlier::WithoutResult(again)) => {
+                self.keep_place(address, again);
+                Some(again)
+            }
             Some(Earlier::Unfinished(..)) | None => None,
         };
-        self.wait_for(address, self.calls.command(call, key, interrupted));
+        self.wait_for(address, self.calls.command(call, key, earlier));
         Ok(())
     }
 

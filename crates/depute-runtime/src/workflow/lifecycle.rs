@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use depute_text::{cut, quoted};
 use depute_types::{
-    Brief, EventKind, ModelSpec, Report, Restrictions, RunKind, Script, Status, Transcript,
+    Brief, EventKind, ModelSpec, Report, Restrictions, RunId, RunKind, Script, Status, Transcript,
     Verification,
 };
 use serde_json::Value;
@@ -118,7 +118,7 @@ impl Workflow {
         let Ready {
             plan,
             model,
-            script,
+            mut script,
             launch,
             earlier,
         } = ready;
@@ -129,6 +129,14 @@ impl Workflow {
             .clone()
             .time_at_most(Some(limits.timeout));
         let task = task_of(&plan.name, &script);
+        // A script that loops until its budget is low would never end if a resume took that budget away.
+        let recorded = earlier
+            .as_ref()
+            .and_then(|(record, _)| record.brief.script());
+        script.max_tokens = limits
+            .max_tokens
+            .map(u64::from)
+            .or(recorded.and_then(|script| script.max_tokens));
 
         // A limit that the user has set is for the whole run. Otherwise each workflow has a count of its own.
         placement.spawn_count = placement
@@ -188,6 +196,11 @@ impl Workflow {
                 is_workflow: true,
             });
             recorded?;
+            if let Some(path) = node.planner().lost_file(&script) {
+                node.warn(&format!(
+                    "{path} is gone, so the script runs as it last did"
+                ));
+            }
             let tokens_of_others = node
                 .session()
                 .budget
@@ -252,7 +265,7 @@ async fn conclude(calls: &Calls, ending: Result<Value, RunError>) -> Report {
     }
     let children = node.children.join().await;
     if outcome.is_ok() {
-        outcome = require_merged(&children);
+        outcome = require_merged(&calls.unmerged.lock());
     }
     if outcome.is_ok() {
         outcome = verify(calls, &mut report).await;
@@ -268,14 +281,8 @@ async fn conclude(calls: &Calls, ending: Result<Value, RunError>) -> Report {
 }
 
 /// The script has taken these agents' answers for done, and nothing tells it that the project lacks their work.
-fn require_merged(children: &[Report]) -> Result<(), RunError> {
-    let is_unmerged = |child: &&Report| child.status == Status::Completed && !child.is_success();
-    let ids = quoted(
-        children
-            .iter()
-            .filter(is_unmerged)
-            .map(|child| child.id.as_str()),
-    );
+fn require_merged(unmerged: &[RunId]) -> Result<(), RunError> {
+    let ids = quoted(unmerged.iter().map(RunId::as_str));
     if ids.is_empty() {
         return Ok(());
     }

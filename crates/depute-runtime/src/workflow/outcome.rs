@@ -1,6 +1,6 @@
 //! What came of one of a script's calls.
 
-use depute_types::{CommandResult, Report, Status, Usage};
+use depute_types::{CommandResult, Report, RunId, Status, Usage};
 use serde_json::{Value, json};
 
 use crate::schema;
@@ -12,6 +12,8 @@ pub(super) struct Outcome {
     pub(super) usage: Usage,
     /// Whether its agent ended without a result.
     pub(super) has_failed: bool,
+    /// Its agent, if that completed with a change that the project lacks.
+    pub(super) unmerged: Option<RunId>,
     /// What the record is to say once the script gets the result.
     pub(super) to_record: Option<(usize, Option<CommandResult>)>,
 }
@@ -22,6 +24,7 @@ impl Outcome {
             result,
             usage: Usage::default(),
             has_failed: false,
+            unmerged: None,
             to_record: None,
         }
     }
@@ -40,7 +43,9 @@ impl Outcome {
             }
             _ => Ok(Value::Null),
         };
+        let is_unmerged = report.status == Status::Completed && !report.is_success();
         Self {
+            unmerged: is_unmerged.then(|| report.id.clone()),
             usage: report.usage,
             has_failed: report.status != Status::Completed,
             ..Self::of(result)

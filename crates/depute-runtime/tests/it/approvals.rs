@@ -9,7 +9,7 @@ use crate::lab::{self, Lab, bash, statuses, write};
 /// Gives these answers in turn, each after an hour.
 pub(crate) struct Person {
     answers: Vec<Answer>,
-    asked: Mutex<Vec<Question>>,
+    pub(crate) asked: Mutex<Vec<Question>>,
 }
 
 impl Person {

@@ -109,7 +109,7 @@ async fn ten_windows_of_reading_complete_with_the_task_in_view() {
         let mut lab = Lab::new(ScriptedModel::start(move |request| {
             match request.text.len() / 4 {
                 8001.. => Reply::error(ModelErrorKind::Overflow),
-                _ if request.tools.is_empty() => Reply::text("So far: nothing."),
+                _ if request.asks_for_summary() => Reply::text("So far: nothing."),
                 _ => match reads.fetch_add(1, SeqCst) {
                     next @ ..100 => {
                         Reply::call("read_file", json!({"path": next.to_string()})).thinking()

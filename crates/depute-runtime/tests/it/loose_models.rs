@@ -78,6 +78,7 @@ async fn a_few_words_after_a_report_bring_the_report() {
     let report = "A finding. ".repeat(60).trim().to_owned();
     let beside_call = |text: &str| Reply::text(text).and_call("glob", json!({"pattern": "*"}));
     let whole = format!("{report}\n\nSee above.");
+    let done = format!("{report}\n\nAll done.");
     let own = "An answer of its own. ".repeat(10);
     for (replies, answer) in [
         (
@@ -91,6 +92,22 @@ async fn a_few_words_after_a_report_bring_the_report() {
         (vec![beside_call("Let me look."), Reply::text("42")], "42"),
         (vec![beside_call(&report), Reply::text(&own)], &own),
         (vec![beside_call(&report), Reply::text("SAFE")], "SAFE"),
+        (vec![beside_call(&report), Reply::text("All done.")], &done),
+        (
+            vec![beside_call(&report), Reply::text("No bugs.")],
+            "No bugs.",
+        ),
+        (
+            vec![beside_call(&report), Reply::text("Done: no bugs.")],
+            "Done: no bugs.",
+        ),
+        (
+            vec![
+                beside_call(&report),
+                Reply::text("It is checked above line 9."),
+            ],
+            "It is checked above line 9.",
+        ),
         (
             vec![beside_call(&report), Reply::text("ABANDONED")],
             "ABANDONED",
@@ -153,7 +170,7 @@ async fn a_few_words_after_a_report_bring_the_report() {
 async fn no_request_is_larger_than_the_window_that_the_server_tells() {
     let reads = std::sync::atomic::AtomicUsize::new(0);
     let lab = Lab::new(ScriptedModel::start(move |request| {
-        match request.tools.is_empty() {
+        match request.asks_for_summary() {
             true => Reply::text("It read some files."),
             false => match reads.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
                 file @ 0..12 => Reply::call("read_file", json!({"path": file.to_string()})),

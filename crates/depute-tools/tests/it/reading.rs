@@ -92,7 +92,7 @@ async fn an_image_goes_only_to_a_model_that_takes_it() {
 
     bench.context.takes_images = true;
     let output = bench.output("read_file", json!({"path": "picture"})).await;
-    let image = output.unwrap().image.unwrap();
+    let image = output.unwrap().images.remove(0);
     assert_eq!(image.media_type.as_str(), "image/png");
     assert_eq!(image.base64.as_str(), "iVBORw0K");
 }

@@ -1,7 +1,7 @@
 //! An image in a message.
 
 /// An image for a model to look at.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Image {
     /// The media type, such as `image/png`.
     pub media_type: String,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::closing_words::{Reference, reference_in};
 use crate::{CallCounts, CallPattern, Image, ModelRef, ToolError, ToolOutput};
 
 /// One step of an agent's history.
@@ -18,11 +19,9 @@ pub enum Message {
     Results(Vec<ToolResult>),
 }
 
-/// A last reply of fewer bytes may only be closing words.
-const SHORT_REPLY_BYTES: usize = 200;
 /// An earlier text needs this many bytes to count as a report.
 const MIN_REPORT_BYTES: usize = 500;
-/// How many earlier replies are searched for a report, unless the last reply says "above".
+/// How many earlier replies are searched for a report, unless the last reply says that there is one.
 const REPLIES_SEARCHED: usize = 3;
 
 impl Message {
@@ -39,13 +38,12 @@ impl Message {
         let (last, earlier) = history.split_last()?;
         let last = last.as_reply()?;
         let closing = last.text.trim();
-        if !last.calls.is_empty() || closing.len() >= SHORT_REPLY_BYTES || is_bare_value(closing) {
+        if !last.calls.is_empty() {
             return None;
         }
-        let limit = if has_word(closing, "above") {
-            usize::MAX
-        } else {
-            REPLIES_SEARCHED
+        let limit = match reference_in(closing)? {
+            Reference::Stated => usize::MAX,
+            Reference::Implied => REPLIES_SEARCHED,
         };
         let report = earlier
             .iter()
@@ -65,23 +63,6 @@ impl Message {
             Self::User(_) | Self::Results(_) => None,
         }
     }
-}
-
-/// Whether a program may be waiting for exactly this text, such as `SAFE`, `42` or some JSON.
-fn is_bare_value(text: &str) -> bool {
-    if serde_json::from_str::<Value>(text).is_ok() {
-        return true;
-    }
-    let is_one_token =
-        text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.ends_with(['.', '!']);
-    is_one_token && !has_word(text, "done") && !has_word(text, "above")
-}
-
-/// Whether `text` has the lower-case word `wanted`, in any letter case.
-fn has_word(text: &str, wanted: &str) -> bool {
-    text.to_lowercase()
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .any(|word| word == wanted)
 }
 
 /// What a model said, and the tools that it called.
@@ -160,8 +141,8 @@ pub struct ToolResult {
     pub name: String,
     /// The output, or what went wrong.
     pub text: String,
-    /// An image that goes with the text.
-    pub image: Option<Image>,
+    /// The images that go with the text.
+    pub images: Vec<Image>,
     /// Whether the call failed.
     pub is_error: bool,
     /// Whether it failed because a rule, a guard or a person refused it.
@@ -173,7 +154,7 @@ impl ToolResult {
     pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
         let is_error = outcome.is_err();
         let is_denied = outcome.as_ref().is_err_and(ToolError::is_denial);
-        let ToolOutput { text, image, .. } = match outcome {
+        let ToolOutput { text, images, .. } = match outcome {
             Ok(output) => output,
             Err(error) => ToolOutput::from(error.to_string()),
         };
@@ -181,7 +162,7 @@ impl ToolResult {
             call_id: call.id.clone(),
             name: call.name.clone(),
             text,
-            image,
+            images,
             is_error,
             is_denied,
         }

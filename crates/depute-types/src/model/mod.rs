@@ -1,6 +1,7 @@
 //! Models: their names and limits, what is said to them, and what that costs.
 
 mod bill;
+mod closing_words;
 mod image;
 mod message;
 mod names;

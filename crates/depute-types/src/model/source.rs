@@ -182,6 +182,7 @@ pub enum Stop {
 pub struct ModelError {
     kind: ModelErrorKind,
     message: String,
+    ends_in: Option<Duration>,
 }
 
 impl ModelError {
@@ -190,7 +191,20 @@ impl ModelError {
         Self {
             kind,
             message: message.into(),
+            ends_in: None,
         }
+    }
+
+    /// This error, as that of a usage limit which is over after `time`.
+    #[must_use]
+    pub fn ending_in(mut self, time: Duration) -> Self {
+        self.ends_in = Some(time);
+        self
+    }
+
+    /// How long the usage limit lasts that caused this error, if the provider has said so.
+    pub fn ends_in(&self) -> Option<Duration> {
+        self.ends_in
     }
 
     /// The kind of fault.

@@ -131,6 +131,8 @@ pub enum Quirk {
     NoTemperature,
     /// The model caches no prefix of fewer than 4,096 tokens, where most take 1,024.
     LongCachePrefix,
+    /// Responses: the cache is written only at breakpoints, so a shared prefix must be marked.
+    CacheBreakpoints,
 }
 
 /// US dollars for a million tokens.
@@ -163,6 +165,18 @@ pub struct Surcharge {
 }
 
 impl Price {
+    /// This price, with each of its parts multiplied by `factor`.
+    #[must_use]
+    pub fn times(self, factor: f64) -> Self {
+        Self {
+            input: self.input * factor,
+            output: self.output * factor,
+            cache_read: self.cache_read.map(|price| price * factor),
+            cache_write: self.cache_write.map(|price| price * factor),
+            ..self
+        }
+    }
+
     /// What one request cost, in US dollars.
     pub fn cost(&self, usage: &Usage) -> f64 {
         let read = usage.cache_read_tokens;

@@ -4,6 +4,7 @@ mod brief;
 mod commands;
 mod edit;
 mod kept;
+mod prompt;
 mod step;
 mod transcript;
 mod workflow;
@@ -15,6 +16,7 @@ pub use commands::{
 };
 pub use edit::{Content, Edit};
 pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};
+pub use prompt::{Prompt, PromptState};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};
 pub use workflow::{CommandResult, Script, ScriptCall};

@@ -51,9 +51,11 @@ pub enum Step<'a> {
     Resumed(Option<&'a str>),
     /// These restrictions also bind the agent from now on.
     Restricted(&'a Restrictions),
-    /// The agent is sent this user message.
+    /// The agent is sent this user message, which is the runtime's own.
     Told(&'a str),
-    /// This message was left for the agent while it worked. It is pending until the agent is [told](Self::Told).
+    /// The agent is sent this user message, which is a [prompt](crate::Prompt).
+    Prompted(&'a str),
+    /// This message was left for the agent while it worked. It is pending until the agent is [sent](Self::Prompted) it.
     Mailed(&'a str),
     /// This text replaces the agent's task, which its model hasn't been sent yet.
     TaskRephrased(&'a str),

@@ -8,7 +8,9 @@ use std::{
 
 use camino::Utf8PathBuf;
 
-use crate::{Brief, KeptChange, MergedFile, Message, Report, RunId, ScriptCall, ToolResult};
+use crate::{
+    Brief, KeptChange, MergedFile, Message, Prompt, Report, RunId, ScriptCall, Status, ToolResult,
+};
 
 /// How far a call got.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -42,6 +44,8 @@ pub struct Transcript {
     pub messages: Vec<Arc<Message>>,
     /// The index in `messages` at which the current history starts, after the latest summary.
     pub history_start: usize,
+    /// The task and each later prompt that the agent has been sent, in order.
+    pub prompts: Vec<Prompt>,
     /// The state of each call in the last reply. It is empty once all of them have results.
     pub open_calls: Vec<CallState>,
     /// When the latest call that isn't safe to repeat began.
@@ -112,6 +116,11 @@ impl Transcript {
         self.own.isolation.is_none() && !self.is_in_copy && !self.kept.edits.is_empty()
     }
 
+    /// Whether this is a workflow that has failed, as when its script threw. The script may have been mended since.
+    pub fn is_failed_workflow(&self) -> bool {
+        self.brief.script().is_some() && self.own.status == Status::Failed
+    }
+
     /// Whether any of the agent's children was started by a person, and not by a call.
     pub fn has_child_of_a_person(&self) -> bool {
         let mut links = self
@@ -125,6 +134,7 @@ impl Transcript {
     pub fn new(own: Report, brief: Brief, at: SystemTime) -> Self {
         Self {
             messages: vec![Arc::new(Message::User(brief.task.clone()))],
+            prompts: vec![Prompt::open(&brief.task)],
             brief,
             history_start: 0,
             open_calls: Vec::new(),
@@ -194,6 +204,9 @@ impl Transcript {
             if let Message::User(text) = &*message {
                 pending.push(text.clone());
             }
+        }
+        for text in pending.iter().rev() {
+            self.prompts.pop_if(|prompt| prompt.text == *text);
         }
         pending.append(&mut self.pending_messages);
         self.pending_messages = pending;

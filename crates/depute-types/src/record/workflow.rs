@@ -14,9 +14,12 @@ pub struct Script {
     pub args: Option<String>,
     /// Whether a model started it, and not a person.
     pub by_model: bool,
+    /// The limit on tokens that it last ran under. Its `budget` goes on showing that, until a resume sets another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
 }
 
-/// One call of `agent` or `bash` that a script has made. An agent's is the [call](crate::SpawnedBy::call) of a child.
+/// One call of `agent` or `bash` that a script has made, or a timer that has fired. An agent's is the [call](crate::SpawnedBy::call) of a child.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ScriptCall {
     /// A digest of all that decides the call's result.
@@ -25,6 +28,8 @@ pub struct ScriptCall {
     pub command: Option<String>,
     /// What came of that command.
     pub result: Option<CommandResult>,
+    /// How many results the script had got when the call began.
+    pub results_before: usize,
     /// A number that gives the order in which the script got its results. A call that hasn't ended has none.
     pub order: Option<usize>,
     /// Whether its edits were undone, so that its result no longer holds.

@@ -29,6 +29,9 @@ pub struct Limits {
     /// How long a server may be silent before the request is sent again.
     #[serde(deserialize_with = "seconds")]
     pub stall_timeout: Duration,
+    /// How long a request may wait for a provider's usage limit to end.
+    #[serde(deserialize_with = "some_seconds")]
+    pub max_wait: Option<Duration>,
     /// Commands that run at once; without a limit, twice the cores.
     pub max_commands: Option<NonZeroU32>,
     /// Input and output tokens of the whole tree.
@@ -71,6 +74,7 @@ impl Default for Limits {
             max_spawns: None,
             max_depth: 1,
             stall_timeout: Duration::from_secs(300),
+            max_wait: None,
             max_commands: None,
             max_tokens: None,
             max_cost: None,
@@ -90,6 +94,10 @@ fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Er
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero())
         .ok_or_else(|| D::Error::custom("write a number of seconds above zero"))
+}
+
+fn some_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    seconds(deserializer).map(Some)
 }
 
 fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {

@@ -65,6 +65,11 @@ pub trait Tool: Send + Sync {
         Box::pin(async { Vec::new() })
     }
 
+    /// What a [server](crate::ToolKind::Server) says about the use of its tools.
+    fn instructions(&self) -> BoxFuture<'_, Option<String>> {
+        Box::pin(async { None })
+    }
+
     /// Whether a call can leave a command running, through [`ToolContext::background`]. Its agent then gets `stop` too.
     fn has_background_commands(&self) -> bool {
         false

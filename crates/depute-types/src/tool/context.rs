@@ -151,6 +151,13 @@ impl ToolContext {
         self.notes.lock().seen.get(path).cloned()
     }
 
+    /// Every path that was [noted as seen](Self::note_seen) with this digest.
+    pub fn seen_with(&self, digest: &str) -> Vec<Utf8PathBuf> {
+        let notes = self.notes.lock();
+        let matching = notes.seen.iter().filter(|(_, seen)| *seen == digest);
+        matching.map(|(path, _)| path.clone()).collect()
+    }
+
     /// Notes that the calls of a new reply begin, so that the model has seen every result so far.
     pub fn begin_turn(&self) {
         self.notes.lock().seen_before_this_reply = Some(BTreeMap::new());

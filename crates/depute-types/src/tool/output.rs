@@ -8,8 +8,8 @@ use crate::{Image, Status};
 pub struct ToolOutput {
     /// The text for the model to read.
     pub text: String,
-    /// An image for the model to look at.
-    pub image: Option<Image>,
+    /// Images for the model to look at.
+    pub images: Vec<Image>,
     /// What the call has changed, for a person who [watches](crate::ToolContext::is_watched). The model doesn't get it.
     pub diff: Option<String>,
     /// A command's exit code, if the call was [a script's](crate::ToolContext::is_for_script).
@@ -20,7 +20,7 @@ impl<T: Into<String>> From<T> for ToolOutput {
     fn from(text: T) -> Self {
         Self {
             text: text.into(),
-            image: None,
+            images: Vec::new(),
             diff: None,
             exit_code: None,
         }

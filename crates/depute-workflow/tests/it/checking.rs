@@ -59,7 +59,7 @@ fn a_faulty_body_is_refused_with_its_line() {
         ("if (a) {", "SyntaxError"),
         ("const a: number = 1;", "SyntaxError"),
         ("with (a) {}", "SyntaxError"),
-        ("import fs from 'fs';", "SyntaxError"),
+        ("import fs from 'fs';", "`import` can't be used"),
         ("await import('fs');", "`import` can't be used"),
         ("eval('1');", "`eval` can't be used"),
         ("log(`at ${Date.now()}`);", "`Date.now()` can't be used"),

@@ -124,7 +124,7 @@ fn encode_results(results: &[ToolResult]) -> Vec<Value> {
     let mut images = Vec::new();
     for result in results {
         items.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": result.text}));
-        if let Some(image) = &result.image {
+        for image in &result.images {
             images
                 .push(json!({"type": "image_url", "image_url": {"url": common::data_url(image)}}));
         }

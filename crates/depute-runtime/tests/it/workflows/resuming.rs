@@ -127,3 +127,83 @@ async fn a_workflow_takes_no_prompt_and_a_broken_edit_leaves_its_record_alone() 
     assert_has!(refusal(None), "job.js:2");
     assert_eq!(lab.recorded(), report);
 }
+
+#[tokio::test]
+async fn timers_and_throws_keep_their_place_among_the_results() {
+    for arriving in [
+        "async () => { await new Promise((wake) => setTimeout(wake, 1)); arrived.push('timer'); }",
+        "() => agent('x', { agentType: 'nobody' }).catch(() => arrived.push('throw'))",
+    ] {
+        let lab = lab();
+        let body = format!(
+            "const arrived = [];
+            await parallel([async () => arrived.push(await agent('slow one')), {arriving}]);
+            return agent(`say ${{arrived}}`);"
+        );
+        let first = lab.workflow(&body).await;
+        for _ in 0..2 {
+            assert_eq!(lab.rerun().await.answer, first.answer);
+        }
+        assert_eq!(lab.tasks().len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn a_failure_that_the_script_has_itself_retried_stays_a_failure() {
+    let lab = Lab::sequence([
+        Reply::http(400, "no"),
+        Reply::text("plan"),
+        Reply::text("built"),
+    ]);
+    lab.workflow("return agent(await agent('plan') ?? await agent('plan'));")
+        .await;
+    assert_eq!(lab.rerun().await.answer, "built");
+    assert_eq!(lab.tasks().len(), 3);
+}
+
+#[tokio::test]
+async fn the_checks_that_followed_an_undone_edit_are_made_again() {
+    let lab = lab();
+    lab.workflow(
+        "await bash('before'); await agent('write a'); await bash('after'); await agent('review');",
+    )
+    .await;
+    lab.journal().undo("last").unwrap();
+    lab.rerun().await;
+    assert_eq!(*lab.bash.began.lock(), ["before", "after", "after"]);
+    assert_eq!(lab.model.requests_for("review").len(), 2);
+}
+
+#[tokio::test]
+async fn a_loop_on_the_budget_still_ends_after_a_resume_without_a_limit() {
+    let mut lab = lab();
+    lab.limits.max_tokens = Some(1000.try_into().unwrap());
+    lab.workflow("for (let n = 0; n < 9 && budget.remaining() > 700; n++) await agent(`a${n}`);")
+        .await;
+    lab.limits.max_tokens = None;
+    lab.rerun().await;
+    assert_eq!(lab.tasks(), ["a0", "a1", "a2"]);
+}
+
+#[tokio::test]
+async fn a_call_that_starts_no_agent_uses_no_spawn() {
+    let mut lab = lab();
+    lab.limits.max_spawns = Some(1);
+    let report = lab
+        .workflow("await agent('x', { agentType: 'nobody' }).catch(() => {}); return agent('a');")
+        .await;
+    assert_eq!(report.answer, "A");
+}
+
+#[tokio::test]
+async fn a_persons_workflow_that_threw_runs_again_when_the_main_run_is_resumed() {
+    let lab = lab();
+    lab.save("await agent('a'); throw 1;");
+    let session = lab.with_engine().build();
+    let run = session.start(session.plan_main(None, None).unwrap(), "/job");
+    assert_eq!(lab.finish(run.unwrap()).await.status, Status::Failed);
+
+    lab.save("return agent('a');");
+    assert_eq!(lab.rerun().await.answer, "A");
+    assert_eq!(lab.tasks(), ["a"]);
+}

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod answers;
+
 use std::{
     collections::HashMap,
     net::TcpListener,
@@ -115,7 +117,7 @@ async fn a_renamed_tool_is_called_by_its_own_name() {
 async fn an_image_in_a_result_is_passed_on() {
     let world = World::new();
     let output = call(&server(&world, &[], 30), "picture", json!({})).await;
-    assert_eq!(output.unwrap().image.unwrap().media_type, "image/png");
+    assert_eq!(output.unwrap().images[0].media_type, "image/png");
 }
 
 #[tokio::test]
