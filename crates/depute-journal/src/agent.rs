@@ -32,6 +32,8 @@ pub(crate) struct Agent {
     was_answered: bool,
     /// Whether the agent has only been summarised since it was resumed, or since its last reply.
     is_just_summarised: bool,
+    /// Whether the agent's run before its latest resume was cancelled.
+    was_cancelled: bool,
     /// How many results a workflow's script has had.
     script_results: usize,
 }
@@ -63,6 +65,7 @@ impl Agent {
             is_trimmed: false,
             was_answered: false,
             is_just_summarised: false,
+            was_cancelled: false,
             script_results: 0,
         }
     }
@@ -334,6 +337,7 @@ impl Agent {
     fn resume(&mut self, prompt: Option<String>, status: Status) {
         self.is_just_summarised = false;
         let transcript = &mut self.transcript;
+        self.was_cancelled = transcript.own.status == Status::Cancelled;
         transcript.own.status = status;
         transcript.own.error = None;
         transcript.own.output = None;
@@ -341,7 +345,9 @@ impl Agent {
         transcript.stopped_by_provider = false;
         transcript.delivered = false;
         if let Some(prompt) = prompt {
-            Prompt::close_all(&mut transcript.prompts, PromptState::Stopped);
+            if self.was_cancelled {
+                Prompt::close_open(&mut transcript.prompts, PromptState::Stopped);
+            }
             transcript.own.answer.clear();
             transcript.own.verification = None;
             transcript.child_of_person = None;
@@ -419,7 +425,9 @@ impl Agent {
         }
         // A summary that a person asked for completes without having answered anything.
         if status == Status::Completed && !self.is_just_summarised {
-            Prompt::close_all(&mut transcript.prompts, PromptState::Finished);
+            Prompt::close_open(&mut transcript.prompts, PromptState::Finished);
+        } else if status == Status::Completed && self.was_cancelled {
+            Prompt::close_open(&mut transcript.prompts, PromptState::Stopped);
         }
         if transcript.brief.output_schema.is_none() && !transcript.own.answer.is_empty() {
             let history = transcript.messages.get(transcript.history_start..)?;

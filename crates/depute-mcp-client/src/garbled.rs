@@ -80,13 +80,16 @@ impl<R: AsyncRead + Unpin> AsyncRead for WatchedOutput<R> {
 fn garbled_answer(line: &[u8]) -> Option<Garbled> {
     let text = String::from_utf8_lossy(line);
     let text = text.trim();
-    if !text.starts_with('{') || !text.contains("\"jsonrpc\"") {
+    let is_message = text.starts_with('{') && text.contains("\"jsonrpc\"");
+    if !is_message && !text.starts_with("{\"result\"") {
         return None;
     }
-    let body_start = ["\"result\"", "\"error\""]
-        .iter()
-        .filter_map(|key| text.find(key))
-        .min()?;
+    let body_starts = ["\"result\"", "\"error\""].map(|key| text.find(key));
+    let body_start = body_starts
+        .into_iter()
+        .flatten()
+        .min()
+        .unwrap_or(text.len());
     let head = &text[..body_start];
     if head.contains("\"method\"") {
         return None;

@@ -17,6 +17,8 @@ const IMAGES: &[(&str, &str)] = &[
 const MAX_IMAGE_CHARS: usize = 6_666_668;
 /// Past this many images in a request, providers take only small ones.
 const MAX_IMAGES: usize = 20;
+/// The keys that say nothing of the value that they hold.
+const WRAPPER_KEYS: [&str; 3] = ["result", "content", "text"];
 const NOT_AN_IMAGE: &str = "it is no image that a model takes";
 
 pub(crate) fn to_output(result: &Value, takes_images: bool) -> Result<ToolOutput, ToolError> {
@@ -52,8 +54,9 @@ pub(crate) fn to_output(result: &Value, takes_images: bool) -> Result<ToolOutput
 /// Whether the `texts` already hold all of the structured content.
 fn is_repeated(structured: &Value, texts: &[String]) -> bool {
     // SDKs wrap a value that is no object in one with a single key, and give each item of a list a block.
-    let only_value = structured.as_object().filter(|fields| fields.len() == 1);
-    let only_value = only_value.and_then(|fields| fields.values().next());
+    let only_field = structured.as_object().filter(|fields| fields.len() == 1);
+    let only_value =
+        only_field.and_then(|fields| WRAPPER_KEYS.iter().find_map(|key| fields.get(*key)));
     let is_each_item_a_block = only_value.and_then(Value::as_array).is_some_and(|items| {
         items.len() == texts.len()
             && items

@@ -20,6 +20,7 @@ const DROPPED: &[&str] = &[
     "$dynamicRef",
     "maxItems",
     "additionalItems",
+    "dependencies",
     "not",
     "if",
     "then",
@@ -93,7 +94,15 @@ impl<'a> Simplifier<'a> {
                 (keyword, _) if SCHEMA_KEYWORDS.contains(&keyword) => simplify(value),
                 _ => value.clone(),
             };
-            simplified.insert(keyword.clone(), value);
+            match (simplified.get_mut(keyword), value) {
+                // The target of a `$ref` keeps its properties beside those that stand next to it.
+                (Some(Value::Object(inherited)), Value::Object(own)) if keyword == "properties" => {
+                    inherited.extend(own);
+                }
+                (_, value) => {
+                    simplified.insert(keyword.clone(), value);
+                }
+            }
         }
         // Two branches that have been loosened may both fit, which `oneOf` forbids.
         if let Some(branches) = simplified.remove("oneOf") {
@@ -104,7 +113,10 @@ impl<'a> Simplifier<'a> {
             }
         }
         // Some providers refuse an array without `items`.
-        if simplified.get("type").is_some_and(allows_arrays) {
+        if simplified
+            .get("type")
+            .is_some_and(|types| allows(types, "array"))
+        {
             simplified.entry("items").or_insert(json!({}));
         }
         simplified.into()
@@ -136,10 +148,10 @@ fn add_to_all_of(keywords: &mut Map<String, Value>, schema: Value) {
     }
 }
 
-fn allows_arrays(types: &Value) -> bool {
+fn allows(types: &Value, wanted: &str) -> bool {
     match types {
-        Value::Array(types) => types.iter().any(|name| name == "array"),
-        name => name == "array",
+        Value::Array(types) => types.iter().any(|name| name == wanted),
+        name => name == wanted,
     }
 }
 
@@ -155,7 +167,10 @@ pub(crate) fn make_portable(schema: &Map<String, Value>) -> Result<Value, Schema
         budget: MAX_SUBSCHEMAS,
     };
     let mut root = simplifier.simplify(&original, 0);
-    if root.get("type").is_some_and(|name| name != "object") {
+    if root
+        .get("type")
+        .is_some_and(|types| !allows(types, "object"))
+    {
         return Err(SchemaError::NotAnObject);
     }
     let properties = all_properties(&root);
@@ -195,8 +210,20 @@ fn all_properties(root: &Value) -> Map<String, Value> {
         };
         all.insert(name.into(), schema);
     }
-    // The root's own hold in every branch.
-    all.extend(properties_of(root).map(|(name, schema)| (name.clone(), schema.clone())));
+    // The root's own hold in every branch. The branches' forms are added to one only if every branch has a form.
+    let branches = root["anyOf"].as_array().map_or(&[][..], Vec::as_slice);
+    for (name, schema) in properties_of(root) {
+        let mut schema = schema.clone();
+        let forms = branches.iter().map(|branch| branch["properties"].get(name));
+        if let Some(forms) = forms
+            .collect::<Option<Vec<_>>>()
+            .filter(|forms| !forms.is_empty())
+            && let Some(keywords) = schema.as_object_mut()
+        {
+            keywords.entry("anyOf").or_insert(json!(forms));
+        }
+        all.insert(name.clone(), schema);
+    }
     all
 }
 

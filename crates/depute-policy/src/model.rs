@@ -114,19 +114,23 @@ impl Policy {
         })
     }
 
-    /// Says so if the model's provider is unknown, or if its id is nearly that of a known model.
+    /// Says so if the model's provider is unknown, or if the catalogue should have the model and lacks it.
     pub fn doubt_about(&self, model: &ModelRef) -> Option<String> {
         match self.catalog.spec(model) {
             Err(unknown) => Some(unknown.to_string()),
             Ok(spec) if spec.max_output.is_some() => None,
             Ok(_) => {
-                let meant = self
-                    .catalog
-                    .provider(model.provider())?
-                    .near_miss(model.id())?;
-                Some(format!(
-                    "the catalogue lacks `{model}`, so its price and window are unknown; did you mean `{meant}`?"
-                ))
+                let provider = self.catalog.provider(model.provider())?;
+                let lack =
+                    format!("the catalogue lacks `{model}`, so its price and window are unknown");
+                match provider.near_miss(model.id()) {
+                    Some(meant) => Some(format!("{lack}; did you mean `{meant}`?")),
+                    // The catalogue has no list of a local server's models, or of some gateways'.
+                    None => provider
+                        .models()
+                        .next()
+                        .map(|_| format!("{lack}; `depute models` lists those that it has")),
+                }
             }
         }
     }

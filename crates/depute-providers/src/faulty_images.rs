@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use depute_types::{Image, Message};
 
 /// How many new images are tried one at a time, and how many older ones.
-const MAX_SINGLE_GUESSES: usize = 8;
+const MAX_SINGLE_GUESSES: usize = 32;
 
 /// Where an image is in a history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -104,6 +104,7 @@ fn check_warns_of_a_model_that_has_no_match_or_is_nearly_a_known_one() {
             "antropic/claude-sonnet-5-5",
             "there is no provider `antropic`",
         ),
+        ("anthropic/unheard-of", "the catalogue lacks"),
         ("opus", "0 warnings"),
         ("inherit", "0 warnings"),
         ("openai/gpt-5.5-2026-03-17", "0 warnings"),

@@ -87,6 +87,7 @@ async fn structured_content_follows_the_text_unless_that_repeats_it() {
             "{ \"b\": 2,\n \"a\": 1 }",
         ),
         ("plain", json!({"result": "plain"}), "plain"),
+        ("0", json!({"failed": 0}), "0\n{\"failed\":0}"),
         (
             "{\"a\":1}",
             json!({"a": 1, "b": 2}),
@@ -151,6 +152,8 @@ async fn a_broken_answer_fails_its_call_and_a_stray_line_does_not() {
         r#"{"result": {"structuredContent": {"id": 99, "mean": NaN}}, "jsonrpc": "2.0", "id": ID}"#,
         r#"{"jsonrpc": "2.0", "result": {"content": [{"type": "te"#,
         r#"{"jsonrpc": "2.0", "id": ID, "error": "no"}"#,
+        r#"{"result":{"content":[{"type":"text","text":"cut"#,
+        r#"{"jsonrpc": "2.0", "id": ID}"#,
     ] {
         let error = player.play(json!({"lines": [line]})).await.unwrap_err();
         assert_has!(error, "can't be read");
@@ -222,4 +225,20 @@ async fn an_announced_tools_schema_is_only_ever_loosened() {
         },
     });
     assert_eq!(Player::new(30_000).mended(schema).await, expected);
+}
+
+#[tokio::test]
+async fn a_schema_keeps_what_its_reference_and_its_branches_say() {
+    let branch = |operation: &str| json!({"properties": {"op": {"const": operation}}});
+    let schema = json!({
+        "type": ["object", "null"],
+        "$ref": "#/$defs/base",
+        "$defs": {"base": {"properties": {"id": {}}}},
+        "properties": {"op": {"type": "string"}},
+        "oneOf": [branch("peek"), branch("purge")],
+    });
+    assert_eq!(
+        Player::new(30_000).mended(schema).await["properties"],
+        json!({"id": {}, "op": {"type": "string", "anyOf": [{"const": "peek"}, {"const": "purge"}]}})
+    );
 }

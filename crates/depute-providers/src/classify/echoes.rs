@@ -1,15 +1,14 @@
 //! Removes from an error what it repeats of our own request, since those words say nothing of the fault.
 
-use std::collections::HashSet;
-
 use depute_types::{Message, Request};
 use serde_json::Value;
 
-/// So many words in a row that we have sent are an echo. Fewer may be the provider's own phrase, which an agent has read
+/// So long a passage that we have sent is an echo. A shorter one may be the provider's own phrase, which an agent has read
 /// somewhere.
-const RUN_WORDS: usize = 6;
-/// A text of ours that is shorter than this is also looked for whole.
-const SHORT_TEXT_BYTES: usize = 200;
+const PASSAGE_BYTES: usize = 64;
+/// Each colon and quotation mark of an error costs a search of the whole request.
+const MAX_OPENINGS: usize = 64;
+const QUOTATION_MARKS: [char; 3] = ['\'', '"', '`'];
 /// The fields that hold a provider's own codes.
 const CODE_KEYS: [&str; 5] = ["type", "code", "status", "reason", "error_code"];
 /// The field in which a validating server gives back the value that it refuses.
@@ -54,66 +53,56 @@ impl<'a> Sent<'a> {
         }
     }
 
-    /// A message begins with the provider's own words, so nothing counts as an echo if it stands at the very start.
+    /// The message without its echoes. A provider leads up to one with a colon or a quotation mark.
     fn own_words(&self, message: &str) -> String {
-        let mut own = message.to_owned();
-        for text in self.0.iter().map(|text| text.trim()) {
-            let is_phrase = text.len() < SHORT_TEXT_BYTES && text.contains(' ');
-            if is_phrase && !own.starts_with(text) {
-                own = own.replace(text, "…");
+        let mut own = String::new();
+        let mut rest = message;
+        for _ in 0..MAX_OPENINGS {
+            let Some((start, closing_mark)) = next_opening(rest) else {
+                break;
+            };
+            let (before, after) = rest.split_at(start);
+            own.push_str(before);
+            rest = after;
+            if self.has_start_of(after, closing_mark) {
+                let end = closing_mark.and_then(|mark| after.rfind(mark));
+                rest = &after[end.unwrap_or(after.len())..];
             }
         }
-        self.without_quotations(&self.without_runs(&own))
+        own + rest
     }
 
-    fn without_runs(&self, message: &str) -> String {
-        let words = words_of(message);
-        let runs: HashSet<&[&str]> = words.windows(RUN_WORDS).collect();
-        if runs.is_empty() {
-            return message.into();
-        }
-        let mut echoed: HashSet<&[&str]> = HashSet::new();
-        for text in &self.0 {
-            let ours = words_of(text);
-            echoed.extend(ours.windows(RUN_WORDS).filter_map(|run| runs.get(run)));
-        }
-
-        let mut is_echo = vec![false; words.len()];
-        let mut is_at_start = true;
-        for (position, run) in words.windows(RUN_WORDS).enumerate() {
-            is_at_start &= echoed.contains(run);
-            if !is_at_start && echoed.contains(run) {
-                is_echo[position..position + RUN_WORDS].fill(true);
-            }
-        }
-        // Each word is a piece with the character that ends it.
-        let mut is_echo = is_echo.into_iter();
-        let pieces = message.split_inclusive(|c| !is_in_word(c));
-        pieces
-            .filter(|piece| !piece.starts_with(is_in_word) || is_echo.next() != Some(true))
-            .collect()
-    }
-
-    /// Removes each quotation of a whole text of ours, however short.
-    fn without_quotations(&self, message: &str) -> String {
-        let mut own = message.to_owned();
-        for mark in ['\'', '"', '`'] {
-            for quoted in message.split(mark).skip(1).step_by(2) {
-                if self.0.iter().any(|text| text.trim() == quoted) {
-                    own = own.replace(&format!("{mark}{quoted}{mark}"), "…");
-                }
-            }
-        }
-        own
+    /// Whether `words` begin with a long passage of ours, or with one of our texts up to its end or to a cut.
+    fn has_start_of(&self, words: &str, closing_mark: Option<char>) -> bool {
+        let passage = words.get(..words.ceil_char_boundary(PASSAGE_BYTES));
+        let passage = passage.filter(|passage| passage.len() >= PASSAGE_BYTES);
+        self.0.iter().map(|text| text.trim()).any(|text| {
+            let pairs = words.chars().zip(text.chars());
+            let common: usize = pairs
+                .take_while(|(a, b)| a == b)
+                .map(|(a, _)| a.len_utf8())
+                .sum();
+            let after = &words[common..];
+            let is_whole = common == text.len()
+                && (after.len() <= 1 || closing_mark.is_some_and(|mark| after.starts_with(mark)));
+            let is_cut = after.starts_with("...") || after.starts_with('…');
+            (common > 0 && (is_whole || is_cut))
+                || passage.is_some_and(|passage| text.contains(passage))
+        })
     }
 }
 
-fn is_in_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-fn words_of(text: &str) -> Vec<&str> {
-    text.split(|c| !is_in_word(c))
-        .filter(|word| !word.is_empty())
-        .collect()
+/// Where the text after the next colon or opening quotation mark begins, and that mark.
+fn next_opening(text: &str) -> Option<(usize, Option<char>)> {
+    let mut previous = ' ';
+    for (position, character) in text.char_indices() {
+        if previous == ':' && character == ' ' {
+            return Some((position + 1, None));
+        }
+        if QUOTATION_MARKS.contains(&character) && !previous.is_alphanumeric() {
+            return Some((position + 1, Some(character)));
+        }
+        previous = character;
+    }
+    None
 }

@@ -86,7 +86,8 @@ const INVALID_REQUEST: &[&str] = &[
 
 const IMAGES: &[&str] = &[
     "image",
-    "multimodal",
+    "not a multimodal",
+    "support multimodal",
     "mime type",
     "too much media",
     // Gemini says no more than this of a GIF.

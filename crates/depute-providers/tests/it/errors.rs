@@ -387,6 +387,26 @@ async fn words_of_ours_that_an_error_echoes_do_not_decide_its_class() {
             json!({"detail": [{"msg": "Field required", "input": "invalid_api_key"}]}),
             Rejected,
         ),
+        (
+            &long,
+            error(format!("\"{long}\" is not of type 'array'")),
+            Rejected,
+        ),
+        (
+            "Fix context_length_exceeded in api.py",
+            error("Bad [input_value='Fix context_length_exceeded...i.py']".into()),
+            Rejected,
+        ),
+        (
+            "too long",
+            error("prompt is too long: 210000 tokens > 200000 maximum".into()),
+            Overflow,
+        ),
+        (
+            overflow,
+            error(format!("BadRequestError: OpenAIException - {overflow}")),
+            Overflow,
+        ),
         // An agent may have read the very words that its provider then uses.
         (
             &long,

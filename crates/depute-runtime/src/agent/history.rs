@@ -86,7 +86,9 @@ impl History {
         self.turns = record.turns;
         match prompt {
             Some(prompt) => {
-                Prompt::close_all(&mut self.prompts, PromptState::Stopped);
+                if record.own.status == Status::Cancelled {
+                    Prompt::close_open(&mut self.prompts, PromptState::Stopped);
+                }
                 self.task.extend(["\n\n", prompt]);
             }
             None => self.answer = std::mem::take(&mut record.own.answer),

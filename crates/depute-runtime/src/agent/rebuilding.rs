@@ -33,17 +33,18 @@ struct Parts {
 }
 
 impl Parts {
-    /// Splits these into the parts that stay in the history, and the older ones that are past `max_bytes`.
-    fn split(&self, max_bytes: usize) -> (Self, Self) {
+    /// Splits these into the parts that stay in the history, and the older ones that are past `max_bytes`. The task at hand
+    /// stays however long it is, and so do the last `unread` prompts.
+    fn split(&self, max_bytes: usize, unread: usize) -> (Self, Self) {
         let (mut staying, mut moving) = (Self::default(), Self::default());
 
-        // The task at hand stays, however long it is.
         let task = self
             .prompts
             .iter()
             .position(|prompt| prompt.state == PromptState::Open);
+        let must_stay = |index: usize| Some(index) == task || index + unread >= self.prompts.len();
         let lengths = self.prompts.iter().enumerate().map(|(index, prompt)| {
-            if Some(index) == task {
+            if must_stay(index) {
                 0
             } else {
                 prompt.text.len() + prompts::HEADING_BYTES
@@ -51,7 +52,7 @@ impl Parts {
         });
         let first_staying = start_of_those_that_fit(lengths.collect(), max_bytes);
         for (index, prompt) in self.prompts.iter().enumerate() {
-            let stays = index >= first_staying || Some(index) == task;
+            let stays = index >= first_staying || must_stay(index);
             let parts = if stays { &mut staying } else { &mut moving };
             parts.prompts.push(prompt.clone());
         }
@@ -82,6 +83,20 @@ fn start_of_those_that_fit(lengths: Vec<usize>, max_bytes: usize) -> usize {
     last_too_many.map_or(0, |position| position + 1)
 }
 
+/// The message, without any result that only refers to one which the summary replaces.
+fn without_references(message: &Arc<Message>) -> Arc<Message> {
+    let Message::Results(results) = &**message else {
+        return message.clone();
+    };
+    let mut results = results.clone();
+    for result in &mut results {
+        if let Some(notes) = result.text.strip_prefix(prompts::UNCHANGED) {
+            result.text = format!("{}{notes}", prompts::TEXT_IS_GONE);
+        }
+    }
+    Arc::new(Message::Results(results))
+}
+
 impl Agent {
     /// Replaces the history with one message that ends with `instruction`. It returns the summary in that message.
     pub(super) async fn rebuild_history(&mut self, instruction: &str) -> Result<String, RunError> {
@@ -109,14 +124,21 @@ impl Agent {
 
     /// The last reply and what has followed it, less the prompts, which have a place of their own.
     fn latest_step(&self) -> Vec<Arc<Message>> {
-        let prompts = self.history.prompts();
-        let is_prompt = |text: &str| prompts.iter().any(|prompt| prompt.text == text);
-        let mut step = self.history.messages()[self.history.latest_step_start()..].to_vec();
-        step.retain(|message| match &**message {
-            Message::User(text) => prompts::is_from_runtime(text) || !is_prompt(text),
-            _ => true,
-        });
-        step
+        let step = &self.history.messages()[self.history.latest_step_start()..];
+        let without_prompts = step.iter().filter(|message| !self.is_prompt(message));
+        without_prompts.map(without_references).collect()
+    }
+
+    fn is_prompt(&self, message: &Message) -> bool {
+        let mut prompts = self.history.prompts().iter();
+        matches!(message, Message::User(text) if prompts.any(|prompt| prompt.text == *text))
+    }
+
+    /// How many prompts have come since the model's last reply.
+    fn unread_prompt_count(&self) -> usize {
+        let messages = self.history.messages().iter().rev();
+        let unread = messages.take_while(|message| !matches!(***message, Message::Assistant(_)));
+        unread.filter(|message| self.is_prompt(message)).count()
     }
 
     /// The prompts and the instructions. Those that are past `max_bytes` go to a file, which the text names.
@@ -125,14 +147,11 @@ impl Agent {
             prompts: self.history.prompts().to_vec(),
             instructions: self.dispatcher.instructions_given().await?,
         };
-        // A resume sends again, as if it were a prompt, whatever followed a call that it reopens.
-        all.prompts
-            .retain(|prompt| !prompts::is_from_runtime(&prompt.text));
         all.instructions
             .extend(self.later_instructions.sections().cloned());
 
-        let (staying, moving) = all.split(max_bytes);
-        if moving.is_empty() {
+        let (staying, moving) = all.split(max_bytes, self.unread_prompt_count());
+        if moving.is_empty() || !self.dispatcher.can_read_files() {
             return Ok(all.text());
         }
         let folder = self.node.supervisor().answers_folder();

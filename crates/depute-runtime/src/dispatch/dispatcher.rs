@@ -157,6 +157,10 @@ impl Dispatcher {
         }
     }
 
+    pub(crate) fn can_read_files(&self) -> bool {
+        self.toolkit.find(FileCall::Read.tool_name()).is_some()
+    }
+
     pub(crate) fn changed_files(&self) -> BTreeSet<Utf8PathBuf> {
         self.context.changed_files()
     }
@@ -469,7 +473,6 @@ impl Dispatcher {
     /// Shortens `text`, and ends it with the name of a file that has all of it.
     async fn cut(&self, text: &mut String) {
         let file_name = format!("{}-{:08x}.txt", self.node.id(), fastrand::u32(..));
-        let can_read_files = self.toolkit.find(FileCall::Read.tool_name()).is_some();
         let advice = match overflow::save(
             self.context.answers_folder.clone(),
             file_name,
@@ -477,7 +480,7 @@ impl Dispatcher {
         )
         .await
         {
-            Ok(path) if can_read_files => format!("Read all of it in the file {path} "),
+            Ok(path) if self.can_read_files() => format!("Read all of it in the file {path} "),
             Ok(path) => format!("Ask for less at a time. All of it is in the file {path} "),
             Err(_) => "Ask for less at a time.".into(),
         };

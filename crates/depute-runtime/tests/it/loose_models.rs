@@ -92,6 +92,11 @@ async fn a_few_words_after_a_report_bring_the_report() {
         (vec![beside_call("Let me look."), Reply::text("42")], "42"),
         (vec![beside_call(&report), Reply::text(&own)], &own),
         (vec![beside_call(&report), Reply::text("SAFE")], "SAFE"),
+        (vec![beside_call(&report), Reply::text("👍")], "👍"),
+        (
+            vec![beside_call(&report), Reply::text("Ignore the guess above.")],
+            "Ignore the guess above.",
+        ),
         (vec![beside_call(&report), Reply::text("All done.")], &done),
         (
             vec![beside_call(&report), Reply::text("No bugs.")],

@@ -151,6 +151,46 @@ async fn a_text_is_sent_again_only_if_it_has_changed_or_left_the_history() {
     assert_eq!(are_whole(), [true]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_file_that_went_back_to_an_earlier_text_is_sent_again() {
+    let replies = (0..3).flat_map(|_| [read("a"), Reply::text("Read.")]);
+    let lab = lab_with(replies.collect(), Vec::new());
+    let mut chat = open_chat(&lab);
+    for mode in ["safe", "fixed", "safe"] {
+        lab.world.write("a", format!("MODE={mode}\n").repeat(100));
+        lab.finish(chat.say("Read.").unwrap()).await;
+        assert_has!(lab.model.last().last_results()[0].text, mode);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_was_left_unfinished_and_an_unread_prompt_stay_in_view() {
+    let replies = vec![
+        read("0"),
+        read("1"),
+        read("2"),
+        Reply::http(400, "no"),
+        Reply::text("Done"),
+    ];
+    let mut lab = lab_with(replies, vec![Reply::text("A summary.")]);
+    lab.set_window(12_000);
+    for name in ["0", "1", "2"] {
+        lab.world.write(name, "A line of text.\n".repeat(300));
+    }
+    assert_eq!(
+        lab.spawn("explore", "Migrate it.").await.status,
+        Status::Failed
+    );
+    let addition = "Use tabs. ".repeat(2000);
+    lab.resume(Some(&addition)).await;
+    let rebuilt = lab.model.last().task().to_owned();
+    assert!(
+        rebuilt.starts_with("Migrate it.\n\n## A further message"),
+        "{rebuilt}"
+    );
+    assert_has!(rebuilt, addition.trim());
+}
+
 /// What happens at one request of a turn.
 #[derive(Debug, Clone)]
 enum Move {

@@ -2,36 +2,13 @@
 
 /// A last reply of fewer bytes may only be closing words.
 const SHORT_REPLY_BYTES: usize = 200;
-/// A reply of nothing but these words, such as "All done.", has no content of its own.
-const EMPTY_WORDS: [&str; 16] = [
-    "done",
-    "finished",
-    "complete",
-    "completed",
-    "all",
-    "the",
-    "task",
-    "review",
-    "report",
-    "is",
-    "it",
-    "that",
-    "s",
-    "i",
-    "m",
-    "am",
-];
-/// After "above", these show that it is about a place or a number, as in "above line 9".
-const OBJECTS: [&str; 8] = ["the", "a", "an", "its", "line", "lines", "this", "that"];
-const POINTERS: [&str; 7] = [
-    "previous message",
-    "previous reply",
-    "previous response",
-    "earlier message",
-    "earlier reply",
-    "last message",
-    "上記",
-];
+/// Words that say nothing of what an agent has found.
+const EMPTY_WORDS: &str = "all am analysis and answer are as complete completed described details done everything \
+    explained findings finished for found full given has have i in is it listed m mentioned message my noted of outlined \
+    please provided refer reply report reported response results review s said see shown stated summary task that the \
+    those to written";
+const POINTERS: [&str; 3] = ["above", "earlier", "previous"];
+const JAPANESE_POINTER: &str = "上記";
 
 /// How a short answer refers to what came before it.
 #[derive(PartialEq)]
@@ -50,27 +27,33 @@ pub(super) fn reference_in(answer: &str) -> Option<Reference> {
         return None;
     }
     let answer = answer.to_lowercase();
-    if points_above(&answer) || POINTERS.iter().any(|pointer| answer.contains(pointer)) {
+    let mut clauses = answer.split(['.', ',', ';', ':', '(', ')', '—', '\n']);
+    if clauses.any(only_points) || answer.starts_with(JAPANESE_POINTER) {
         return Some(Reference::Stated);
     }
-    let is_empty = words(&answer).all(|word| EMPTY_WORDS.contains(&word));
-    (is_empty && !answer.ends_with('?')).then_some(Reference::Implied)
+    let words = words(&answer);
+    let says_it_is_over = ["done", "finished", "complete", "completed"]
+        .iter()
+        .any(|word| words.contains(word));
+    (says_it_is_over && words.into_iter().all(is_empty)).then_some(Reference::Implied)
 }
 
-fn points_above(answer: &str) -> bool {
-    answer.split(['.', ',', ';', ':', '\n']).any(|clause| {
-        let words: Vec<&str> = words(clause).chain([""]).collect();
-        words
-            .windows(2)
-            .any(|pair| pair[0] == "above" && !is_object(pair[1]))
-    })
+/// "See above" points to a report. "Ignore the guess above" and "it is above zero" don't.
+fn only_points(clause: &str) -> bool {
+    let words = words(clause);
+    let Some(pointer) = words.iter().position(|word| POINTERS.contains(word)) else {
+        return false;
+    };
+    let (before, after) = (&words[..pointer], &words[pointer + 1..]);
+    before.first() == Some(&"see") || before.iter().chain(after).copied().all(is_empty)
 }
 
-fn is_object(word: &str) -> bool {
-    OBJECTS.contains(&word) || word.starts_with(|first: char| first.is_ascii_digit())
+fn is_empty(word: &str) -> bool {
+    EMPTY_WORDS.split(' ').any(|empty| empty == word)
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+fn words(text: &str) -> Vec<&str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
+        .collect()
 }

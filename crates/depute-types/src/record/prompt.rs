@@ -16,7 +16,7 @@ pub enum PromptState {
     Open,
     /// The agent has answered it.
     Finished,
-    /// The agent was stopped before it had answered, and was then given another.
+    /// A person stopped the agent before it had answered, and then gave it another.
     Stopped,
 }
 
@@ -30,7 +30,7 @@ impl Prompt {
     }
 
     /// Gives each of these prompts that is open this `state`.
-    pub fn close_all(prompts: &mut [Self], state: PromptState) {
+    pub fn close_open(prompts: &mut [Self], state: PromptState) {
         for prompt in prompts {
             if prompt.state == PromptState::Open {
                 prompt.state = state;
