@@ -12,9 +12,13 @@ use crate::{check::Check, context::CaseContext};
 
 pub(crate) const TESTS_FOLDER: &str = ".bricks/tests";
 pub(crate) const MAIN_AGENT: &str = "main";
-const KEYS: [&str; 6] = [
+const KEYS: [&str; 10] = [
     "agent",
+    "workflow",
     "files",
+    "change",
+    "staged",
+    "isolate",
     "expect",
     "instructions_file",
     "skill",
@@ -25,10 +29,21 @@ const KEYS: [&str; 6] = [
 pub(crate) struct Case {
     pub(crate) name: String,
     pub(crate) path: Utf8PathBuf,
+    /// It is empty if the case runs a workflow.
     pub(crate) agent: String,
+    /// The name of the workflow that it runs, whose `args` the task is.
+    pub(crate) workflow: Option<String>,
     pub(crate) task: String,
     /// The real path of the case's fixture: the folder that it starts from, in place of the project.
     pub(crate) files: Option<Utf8PathBuf>,
+    /// The real path of the folder or the patch that is laid over its files as uncommitted work.
+    pub(crate) change: Option<Utf8PathBuf>,
+    /// Whether that work is staged.
+    pub(crate) staged: bool,
+    /// Whether its agents that write get private copies.
+    pub(crate) isolate: bool,
+    /// Why the file is no valid case, if it isn't.
+    pub(crate) fault: Option<String>,
     pub(crate) instructions_file: Option<Utf8PathBuf>,
     pub(crate) skills: Vec<String>,
     pub(crate) checks: Vec<Check>,
@@ -38,9 +53,13 @@ pub(crate) fn parse_document(text: &str) -> Option<Document<'_>> {
     Reader::new().read(text)
 }
 
-/// The real folder that the `files` of the case at `path` names.
-pub(crate) fn fixture_folder(document: &Document<'_>, path: &Utf8Path) -> Option<Utf8PathBuf> {
-    let field = document.fields.iter().find(|field| field.key == "files")?;
+/// The real path that the `key` of the case at `path` names.
+pub(crate) fn named_path(
+    document: &Document<'_>,
+    key: &str,
+    path: &Utf8Path,
+) -> Option<Utf8PathBuf> {
+    let field = document.fields.iter().find(|field| field.key == key)?;
     let relative = field.value.as_ref().ok()?.as_str()?.replace('\\', "/");
     Some(real_path(&path.parent()?.join(relative)))
 }
@@ -86,11 +105,19 @@ impl Case {
         let missing = |what: &str, help: &str| {
             Err(Diagnostic::error(format!("this case has no {what}")).with_help(help))
         };
-        if self.agent.is_empty() {
-            missing("`agent`", "name one, or `main`")
+        let is_workflow = self.workflow.is_some();
+        let has_agents_keys =
+            !self.agent.is_empty() || !self.skills.is_empty() || self.instructions_file.is_some();
+        if is_workflow && has_agents_keys {
+            missing(
+                "use for `agent`, `skill` or `instructions_file`",
+                "its workflow chooses the agents",
+            )
+        } else if self.agent.is_empty() && !is_workflow {
+            missing("`agent`", "name one, or `main`, or a `workflow`")
         } else if self.checks.is_empty() {
             missing("`expect`", "list some checks, such as `- contains: text`")
-        } else if self.task.is_empty() {
+        } else if self.task.is_empty() && !is_workflow {
             missing("task", "write it below the frontmatter")
         } else if self.agent == MAIN_AGENT && self.instructions_file.is_some() {
             missing("sub-agent for its `instructions_file`", "use `skill`")
@@ -111,6 +138,11 @@ impl Case {
             Some(text) if !text.is_empty() => Ok(text.to_owned()),
             _ => Err(error_at(field, format!("`{}` must be text", field.key))),
         };
+        let switch = || {
+            value
+                .as_bool()
+                .ok_or_else(|| error_at(field, format!("`{}` must be true or false", field.key)))
+        };
         match field.key.as_str() {
             "agent" if text(value)? == MAIN_AGENT => self.agent = MAIN_AGENT.into(),
             "agent" => {
@@ -118,13 +150,24 @@ impl Case {
                 self.agent = name.map_err(|error| error.at(field.key_span.clone()))?;
             }
             "files" => {
-                self.files = fixture_folder(document, &self.path)
+                self.files = named_path(document, "files", &self.path)
                     .filter(|folder| folder.starts_with(context.project) && folder.is_dir());
                 if self.files.is_none() {
                     let error = error_at(field, "`files` names no folder in the project");
                     return Err(error.with_help("it counts from this file's folder"));
                 }
             }
+            "change" => {
+                self.change = named_path(document, "change", &self.path)
+                    .filter(|path| path.starts_with(context.project) && path.exists());
+                if self.change.is_none() {
+                    let error = error_at(field, "`change` names no folder or patch in the project");
+                    return Err(error.with_help("it counts from this file's folder"));
+                }
+            }
+            "workflow" => self.workflow = Some(text(value)?),
+            "staged" => self.staged = switch()?,
+            "isolate" => self.isolate = switch()?,
             "instructions_file" => self.instructions_file = Some(text(value)?.into()),
             "skill" => {
                 self.skills = match value {
@@ -140,6 +183,22 @@ impl Case {
             }
         }
         Ok(())
+    }
+
+    /// A file that is no valid case. It fails with this message.
+    pub(crate) fn broken(name: String, path: &Utf8Path, error: &Diagnostic) -> Self {
+        Self {
+            name,
+            path: path.into(),
+            fault: Some(format!("{path}:{}: {error}", error.line().unwrap_or(1))),
+            ..Self::default()
+        }
+    }
+
+    /// A workflow's `args`: the task, parsed if it is JSON.
+    pub(crate) fn args(&self) -> Option<Value> {
+        let text = || self.task.clone().into();
+        (!self.task.is_empty()).then(|| serde_json::from_str(&self.task).unwrap_or_else(|_| text()))
     }
 
     pub(crate) fn recording_path(&self) -> Utf8PathBuf {

@@ -24,11 +24,22 @@ struct Candidate {
 }
 
 impl Candidate {
-    /// The folder that its `files` names, unless the file itself lies in there.
-    fn fixture_folder(&self) -> Option<Utf8PathBuf> {
-        let document = case::parse_document(self.text.as_ref().ok()?)?;
-        let folder = case::fixture_folder(&document, &self.path)?;
-        (!self.path.starts_with(&folder)).then_some(folder)
+    /// The folders that its `files` and its `change` name, unless the file itself lies in there.
+    fn fixture_folders(&self) -> Vec<Utf8PathBuf> {
+        let Some(document) = self
+            .text
+            .as_ref()
+            .ok()
+            .and_then(|text| case::parse_document(text))
+        else {
+            return Vec::new();
+        };
+        let named = ["files", "change"].map(|key| case::named_path(&document, key, &self.path));
+        named
+            .into_iter()
+            .flatten()
+            .filter(|folder| !self.path.starts_with(folder))
+            .collect()
     }
 
     fn is_in_any(&self, folders: &BTreeSet<Utf8PathBuf>) -> bool {
@@ -62,19 +73,11 @@ pub(crate) fn load_cases(project: &Project, names: &[String]) -> Result<Vec<Case
         agents: &project.registry().agents(),
         tools: &project.host().tool_specs(),
     };
-    let mut cases = Vec::new();
-    let mut errors = Vec::new();
-    for Candidate { name, path, text } in candidates {
-        match text.and_then(|text| Case::parse(name, &path, &text, &context)) {
-            Ok(case) => cases.push(case),
-            Err(error) => errors.push((path, error)),
-        }
-    }
-    if errors.is_empty() {
-        Ok(cases)
-    } else {
-        Err(CaseError::Broken(errors))
-    }
+    let parse = |Candidate { name, path, text }| {
+        let parsed = text.and_then(|text| Case::parse(name.clone(), &path, &text, &context));
+        parsed.unwrap_or_else(|error| Case::broken(name, &path, &error))
+    };
+    Ok(candidates.into_iter().map(parse).collect())
 }
 
 fn read_candidates(root: &Utf8Path, folder: &Utf8Path) -> Result<Vec<Candidate>, CaseError> {
@@ -117,13 +120,13 @@ fn read_text(sandbox: &Sandbox, path: &Utf8Path) -> Result<String, Diagnostic> {
 fn remove_fixture_files(candidates: &mut Vec<Candidate>) {
     let declared: BTreeSet<_> = candidates
         .iter()
-        .filter_map(Candidate::fixture_folder)
+        .flat_map(Candidate::fixture_folders)
         .collect();
     // What a fixture's own Markdown says of `files` counts for nothing.
     let fixtures = candidates
         .iter()
         .filter(|candidate| !candidate.is_in_any(&declared))
-        .filter_map(Candidate::fixture_folder)
+        .flat_map(Candidate::fixture_folders)
         .collect();
     candidates.retain(|candidate| !candidate.is_in_any(&fixtures));
 }

@@ -3,14 +3,10 @@
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_frontmatter::Diagnostic;
 
 /// Why cases could not be run, or made.
 #[derive(Debug, thiserror::Error)]
 pub enum CaseError {
-    /// These files are not valid cases.
-    #[error("{}", list(.0))]
-    Broken(Vec<(Utf8PathBuf, Diagnostic)>),
     /// What was asked for can't be done. The message says why.
     #[error("{0}")]
     Request(String),
@@ -26,13 +22,6 @@ pub enum CaseError {
     /// A run's record can't be read.
     #[error(transparent)]
     Journal(#[from] depute_journal::JournalError),
-}
-
-fn list(errors: &[(Utf8PathBuf, Diagnostic)]) -> String {
-    let line = |(path, error): &(Utf8PathBuf, Diagnostic)| {
-        format!("{path}:{}: {error}", error.line().unwrap_or(1))
-    };
-    errors.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Attaches `path` to an I/O error.

@@ -45,10 +45,10 @@ impl Evidence<'_> {
                 Finding::new(passed, format!("it spawned: {}", or_none(quoted(spawned))))
             }
             Assertion::ChangedFiles(files) => {
-                let changed = or_none(quoted(&report.changed_files));
+                let changed = transcript::changed_files(self.transcript);
                 Finding::new(
-                    report.changed_files == *files,
-                    format!("it changed: {changed}"),
+                    changed == *files,
+                    format!("it changed: {}", or_none(quoted(&changed))),
                 )
             }
             Assertion::MaxCost(limit) => match self.cost {

@@ -1,4 +1,4 @@
-//! The inputs that a case's author controls. A recording keeps a digest of each, and is stale once
+//! What goes into a case's prompts before any call. A recording keeps a digest of each, and is stale once
 //! one of them differs.
 
 use std::{
@@ -11,23 +11,25 @@ use camino::Utf8Path;
 use depute_host::Project;
 use depute_registry::Scope;
 use depute_sandbox::{Sandbox, real_path};
-use depute_types::Transcript;
+use depute_types::{RunKind, SPAWN_AGENT, Transcript};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
     case::{Case, MAIN_AGENT},
+    comparable::instructions_path,
     transcript,
 };
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
-/// The files that give a project's instructions, whether or not they exist.
-pub(crate) const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 
 enum Input<'a> {
     Task,
     /// The case's `agent`, `skill` and `instructions_file`.
     Setup,
+    Instructions,
+    /// What a delegating agent chooses from.
+    Offer,
     Agent(&'a str),
     Skill(&'a str),
     File(&'a str),
@@ -36,12 +38,16 @@ enum Input<'a> {
 impl<'a> Input<'a> {
     const TASK_KEY: &'static str = "the task";
     const SETUP_KEY: &'static str = "the case's agent, skill or instructions file";
+    const INSTRUCTIONS_KEY: &'static str = "the list of the project's instructions";
+    const OFFER_KEY: &'static str = "the agents, skills or workflows on offer";
 
     /// The input's key in a recording, which is also how the user is told of it.
     fn key(&self) -> String {
         match self {
             Self::Task => Self::TASK_KEY.into(),
             Self::Setup => Self::SETUP_KEY.into(),
+            Self::Instructions => Self::INSTRUCTIONS_KEY.into(),
+            Self::Offer => Self::OFFER_KEY.into(),
             Self::Agent(name) => format!("agent {name}"),
             Self::Skill(name) => format!("skill {name}"),
             Self::File(path) => format!("file {path}"),
@@ -52,6 +58,8 @@ impl<'a> Input<'a> {
         match key {
             Self::TASK_KEY => Some(Self::Task),
             Self::SETUP_KEY => Some(Self::Setup),
+            Self::INSTRUCTIONS_KEY => Some(Self::Instructions),
+            Self::OFFER_KEY => Some(Self::Offer),
             _ => match key.split_once(' ')? {
                 ("agent", name) => Some(Self::Agent(name)),
                 ("skill", name) => Some(Self::Skill(name)),
@@ -62,87 +70,103 @@ impl<'a> Input<'a> {
     }
 }
 
-/// The digests of the inputs that `run` had in the folder `root`, as they are in `copy`, in which
-/// nothing has run.
-pub(crate) fn digests_for_run(
+/// The keys of the inputs that `run` had in the folder `root`.
+pub(crate) fn keys_of_run(
     case: &Case,
     run: &Transcript,
     root: &Utf8Path,
     copy: &Project,
-) -> BTreeMap<String, String> {
+) -> BTreeSet<String> {
     let agents = copy.registry().agents();
-    let files = files_read(run, root);
-    let mut inputs = vec![Input::Task, Input::Setup];
-    inputs.extend(INSTRUCTION_FILES.map(Input::File));
+    let files = instruction_files(run, root);
+    let mut inputs = vec![Input::Task, Input::Setup, Input::Instructions];
     inputs.extend(files.iter().map(|path| Input::File(path)));
     inputs.extend(case.skills.iter().map(|name| Input::Skill(name)));
     if let Some(path) = &case.instructions_file {
         inputs.push(Input::File(path.as_str()));
     }
-    for agent in run.agents().filter(|agent| !agent.brief.is_main()) {
-        inputs.push(Input::Agent(&agent.brief.agent));
-        if let Ok((_, definition)) = agents.find_definition(&agent.brief.agent) {
+    for agent in run.agents() {
+        let name = &agent.brief.agent;
+        match &agent.brief.kind {
+            RunKind::Main { .. } => inputs.push(Input::Offer),
+            RunKind::Workflow(script) => {
+                inputs.extend(script.path.iter().map(|path| Input::File(path.as_str())));
+            }
+            RunKind::Delegating { .. } => inputs.extend([Input::Agent(name), Input::Offer]),
+            RunKind::SubAgent | RunKind::Batch => inputs.push(Input::Agent(name)),
+        }
+        if let Ok((_, definition)) = agents.find_definition(name) {
             inputs.extend(definition.skills.iter().map(|name| Input::Skill(name)));
         }
     }
-    let keys: BTreeSet<String> = inputs.iter().map(Input::key).collect();
-    digests(&keys, case, copy)
+    inputs.iter().map(Input::key).collect()
 }
 
-/// The paths in the project that a run's calls named, that its searches found, or that it was given
-/// as instructions.
-pub(crate) fn files_read(run: &Transcript, root: &Utf8Path) -> BTreeSet<String> {
-    let mut paths = BTreeSet::new();
-    let mut add = |path: &str| {
-        if let Ok(relative) = real_path(&root.join(path)).strip_prefix(root)
-            && relative != ""
-        {
-            paths.insert(relative.to_string());
-        }
-    };
-    for call in transcript::calls(run).filter(|call| call.name != "write_file") {
-        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-        for key in ["path", "instructions_file"] {
-            if let Some(path) = arguments[key].as_str() {
-                add(path);
-            }
-        }
-    }
+/// The files in the project that a run's agents had in their system prompts.
+pub(crate) fn instruction_files(run: &Transcript, root: &Utf8Path) -> BTreeSet<String> {
+    let mut paths: Vec<String> = Vec::new();
     for agent in run.agents() {
-        for path in instruction_paths(&agent.brief.system_prompt) {
-            add(path);
-        }
+        let headings = agent
+            .brief
+            .system_prompt
+            .lines()
+            .filter_map(instructions_path);
+        paths.extend(headings.map(String::from));
     }
-    for result in transcript::results(run).filter(|result| !result.is_error) {
-        for path in instruction_paths(&result.text) {
-            add(path);
-        }
-        if result.name == "grep" {
-            for path in result.text.lines().filter_map(path_in_grep_line) {
-                add(path);
-            }
-        }
+    for call in transcript::calls(run).filter(|call| call.name == SPAWN_AGENT) {
+        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        paths.extend(arguments["instructions_file"].as_str().map(String::from));
     }
+    let in_project = |path: String| {
+        Some(
+            real_path(&root.join(path))
+                .strip_prefix(root)
+                .ok()?
+                .to_string(),
+        )
+    };
     paths
+        .into_iter()
+        .filter_map(in_project)
+        .filter(|path| !path.is_empty())
+        .collect()
 }
 
-/// The path in `path:12:text`, or on a line of its own. The tool's notes are sentences, and have none.
-fn path_in_grep_line(line: &str) -> Option<&str> {
-    match line.split_once(':') {
-        Some((path, rest)) => rest
-            .starts_with(|c: char| c.is_ascii_digit())
-            .then_some(path),
-        None => (!line.contains(' ')).then_some(line),
+/// The names and descriptions by which a model chooses among the project's agents, skills and workflows.
+fn offer(copy: &Project) -> Value {
+    let registry = copy.registry();
+    let mut offered = Vec::new();
+    for entry in registry
+        .agents()
+        .entries()
+        .iter()
+        .filter(|entry| entry.scope == Scope::Project)
+    {
+        let definition = entry
+            .definition
+            .as_ref()
+            .filter(|definition| definition.offered);
+        offered.extend(definition.map(|definition| json!([entry.name, definition.description])));
     }
+    let skills = registry.skills().active;
+    let skills = skills
+        .iter()
+        .filter(|skill| skill.offered && skill.scope == Scope::Project);
+    offered.extend(skills.map(|skill| json!([skill.name, skill.description])));
+    let workflows = copy.host().workflows(registry).files;
+    let workflows = workflows
+        .iter()
+        .filter(|workflow| workflow.scope == Scope::Project);
+    offered.extend(
+        workflows
+            .map(|workflow| json!([workflow.name, workflow.description, workflow.when_to_use])),
+    );
+    offered.into()
 }
 
-/// The paths in headings such as `## Project instructions (AGENTS.md)`.
-fn instruction_paths(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| {
-        let heading = line.strip_prefix("## ")?.strip_suffix(')')?;
-        let (title, path) = heading.split_once(" (")?;
-        (title.contains("Instructions") || title.contains("instructions")).then_some(path)
-    })
+/// Which files of instructions the project has at its top, whatever they say.
+fn instructions(copy: &Project) -> Value {
+    json!(copy.session().build().instructions())
 }
 
 /// The digests of the inputs with these keys, as they are in `copy`, in which nothing has run.
@@ -159,9 +183,15 @@ pub(crate) fn digests<'a>(
     let content = |key: &str| match Input::from_key(key)? {
         Input::Task => Some(case.task.clone().into_bytes()),
         Input::Setup => {
-            let setup = json!([case.agent, case.skills, case.instructions_file]);
+            let subject = case
+                .workflow
+                .as_ref()
+                .map_or(case.agent.clone(), |name| format!("workflow {name}"));
+            let setup = json!([subject, case.skills, case.instructions_file]);
             Some(setup.to_string().into_bytes())
         }
+        Input::Instructions => Some(instructions(copy).to_string().into_bytes()),
+        Input::Offer => Some(offer(copy).to_string().into_bytes()),
         Input::Agent(name) => match &copy.registry().agents().find(name).ok()?.path {
             Some(path) => fs::read(path).ok(),
             None => Some(Vec::new()),

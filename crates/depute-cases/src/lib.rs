@@ -2,21 +2,28 @@
 
 mod case;
 mod check;
+mod comparable;
 mod context;
 mod discovery;
 mod error;
 mod evidence;
+mod files;
 mod from_run;
 mod inputs;
 mod judge;
 mod junit;
+mod keys;
+mod observation;
 mod options;
+mod order;
 mod placeholders;
 mod recording;
 mod replay;
 mod results;
 mod scratch;
+mod seen;
 mod suite;
+mod template;
 mod transcript;
 mod trial;
 

@@ -1,24 +1,26 @@
-//! A case's recording. People commit these, so the format only ever gains optional keys.
+//! A case's recording. People commit these, so every earlier format must stay readable.
 
 use std::{collections::BTreeMap, fs, io};
 
 use camino::Utf8Path;
 use depute_host::Project;
+use depute_journal::Moment;
 use depute_sandbox::Sandbox;
 use depute_text::{of_json, one_line};
-use depute_types::{AssistantMessage, RunId, ToolCall, ToolResult, Transcript};
+use depute_types::{AssistantMessage, Pace, RunId, ToolCall, Transcript};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    keys::MARK_START,
+    order,
     placeholders::{HOME, Placeholders},
-    transcript::turns,
+    seen::AllSeen,
+    transcript::{ROOT_AGENT_KEY, agent_key, turns},
 };
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 const MAX_BYTES: u64 = 64 << 20;
-/// The key of the replies of the agent that the case names. A child's is its number.
-pub(crate) const ROOT_AGENT_KEY: &str = "agent";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Recording {
@@ -29,6 +31,14 @@ pub(crate) struct Recording {
     pub(crate) inputs: BTreeMap<String, String>,
     /// Each agent's replies, by [`agent_key`].
     pub(crate) replies: BTreeMap<String, Vec<Reply>>,
+    /// What each agent was shown. Format 1 has none, and has the files that were read among its inputs instead.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) results: AllSeen,
+    /// The key of the agent of each step, with spaces between.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    order: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) paces: BTreeMap<String, Pace>,
     /// The judge's verdicts, by their statements.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) verdicts: BTreeMap<String, Verdict>,
@@ -49,7 +59,8 @@ pub(crate) struct Call {
     pub(crate) tool: String,
     /// An object, or the text that wasn't one.
     pub(crate) arguments: Value,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Only format 1 has it.
+    #[serde(default, skip_serializing)]
     pub(crate) failed: bool,
 }
 
@@ -92,23 +103,14 @@ fn map_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
     }
 }
 
-/// The key of an agent's replies in a recording.
-pub(crate) fn agent_key(agent: &RunId) -> String {
-    agent.path().unwrap_or(ROOT_AGENT_KEY).into()
-}
-
 impl Reply {
     /// Records a reply. `scrub` removes from a text what must not be in a recording.
-    fn new(
-        message: &AssistantMessage,
-        results: &[ToolResult],
-        scrub: &dyn Fn(&str) -> String,
-    ) -> Self {
+    fn new(message: &AssistantMessage, scrub: &dyn Fn(&str) -> String) -> Self {
         let mut reply = Self::default();
         if !message.text.is_empty() {
             reply.text = scrub(&message.text).split('\n').map(Into::into).collect();
         }
-        for (index, call) in message.calls.iter().enumerate() {
+        for call in &message.calls {
             let mut arguments = match serde_json::from_str(&call.arguments) {
                 Ok(object @ Value::Object(_)) => object,
                 _ => call.arguments.clone().into(),
@@ -117,35 +119,40 @@ impl Reply {
             reply.calls.push(Call {
                 tool: call.name.clone(),
                 arguments,
-                failed: results.get(index).is_none_or(|result| result.is_error),
+                failed: false,
             });
         }
         reply
     }
 
     /// The reply as a model would give it. `turn` keeps its calls' ids apart from other replies'.
-    pub(crate) fn into_message(self, turn: usize, placeholders: &Placeholders) -> AssistantMessage {
+    pub(crate) fn into_message(
+        self,
+        turn: usize,
+        expand: &dyn Fn(&str) -> String,
+    ) -> AssistantMessage {
         let mut calls = Vec::new();
         for (index, mut call) in self.calls.into_iter().enumerate() {
-            map_strings(&mut call.arguments, &|text| placeholders.expand(text));
+            map_strings(&mut call.arguments, expand);
             let id = format!("call_{turn}_{index}");
             calls.push(ToolCall::new(id, call.tool, of_json(&call.arguments)));
         }
-        AssistantMessage::new(placeholders.expand(&self.text.join("\n")), calls)
+        AssistantMessage::new(expand(&self.text.join("\n")), calls)
     }
 }
 
 impl Recording {
-    /// Records a run's replies. The caller adds the inputs and the verdicts.
+    /// Records a run's replies and their order. The caller adds the inputs, the results and the verdicts.
     pub(crate) fn from_transcript(
         run: &Transcript,
+        timeline: &[(RunId, Moment)],
         placeholders: &Placeholders,
         project: &Project,
     ) -> Self {
         let scrub = |text: &str| placeholders.insert(text, project);
         let mut replies = BTreeMap::new();
         for agent in run.agents() {
-            let recorded = turns(agent).map(|(reply, results)| Reply::new(reply, results, &scrub));
+            let recorded = turns(agent).map(|(reply, _)| Reply::new(reply, &scrub));
             replies.insert(agent_key(&agent.own.id), recorded.collect());
         }
         Self {
@@ -153,11 +160,35 @@ impl Recording {
             model: run.own.model.to_string(),
             cost_usd: run.report().usage.cost_usd,
             replies,
+            order: order::of_timeline(timeline).join(" "),
+            paces: order::paces(timeline),
             ..Self::default()
         }
     }
 
-    /// Describes the first call that worked when it was recorded and failed in `replay`. The recorded
+    /// A recording of one agent that gives these replies.
+    pub(crate) fn of_replies(replies: Vec<Reply>) -> Self {
+        Self {
+            replies: [(ROOT_AGENT_KEY.into(), replies)].into(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether it knows what its agents were shown, which format 1 doesn't.
+    pub(crate) fn has_results(&self) -> bool {
+        self.format >= 2
+    }
+
+    pub(crate) fn order(&self) -> Vec<String> {
+        self.order.split_whitespace().map(String::from).collect()
+    }
+
+    /// Whether any reply has a mark in the place of a word that looks like a key.
+    pub(crate) fn hides_words(&self) -> bool {
+        serde_json::to_string(&self.replies).is_ok_and(|replies| replies.contains(MARK_START))
+    }
+
+    /// For format 1, describes the first call that worked when it was recorded and failed in `replay`. The recorded
     /// replies would carry on as if it had worked.
     pub(crate) fn newly_failing_call(&self, replay: &Transcript) -> Option<String> {
         for agent in replay.agents() {
@@ -167,8 +198,10 @@ impl Recording {
             for (reply, (_, results)) in replies.iter().zip(turns(agent)) {
                 for (call, result) in reply.calls.iter().zip(results) {
                     // What lies in a home folder, as built-in skills do, differs between machines.
-                    if result.is_error && !call.failed && !call.arguments.to_string().contains(HOME)
-                    {
+                    let is_in_home = call.arguments["path"]
+                        .as_str()
+                        .is_some_and(|path| path.starts_with(HOME));
+                    if result.is_error && !call.failed && !is_in_home {
                         return Some(format!(
                             "a call of {} worked when it was recorded, and now gives: {}",
                             call.tool,

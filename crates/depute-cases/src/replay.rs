@@ -6,48 +6,85 @@ use std::{
     sync::Arc,
 };
 
-use camino::Utf8PathBuf;
+use camino::Utf8Path;
 use depute_host::Project;
 use depute_runtime::SessionBuilder;
 use depute_types::{
-    BoxFuture, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Reply, Request,
-    RunId, Usage,
+    BoxFuture, Message, Model, ModelError, ModelErrorKind, ModelRef, ModelSource, ModelSpec, Reply,
+    Request, RunId, Usage,
 };
 use parking_lot::Mutex;
 
-use crate::{placeholders::Placeholders, recording};
+use crate::{
+    files,
+    keys::KnownWords,
+    order::Gate,
+    placeholders::Placeholders,
+    recording::{self, Recording},
+    transcript::{ROOT_AGENT_KEY, agent_key},
+};
 
 #[derive(Clone)]
-struct Player {
+struct Player(Arc<Shared>);
+
+struct Shared {
     /// What each agent has yet to be given.
-    replies: Arc<Mutex<BTreeMap<String, VecDeque<recording::Reply>>>>,
-    project: Utf8PathBuf,
-    home: Utf8PathBuf,
+    replies: Mutex<BTreeMap<String, VecDeque<recording::Reply>>>,
+    gate: Arc<Gate>,
+    /// Present if the recording hides any word that looks like a key.
+    words: Option<Mutex<KnownWords>>,
+    copy: Project,
 }
 
-/// A session of `project` in which every model gives these replies, and nothing is spent.
+/// A session of `copy` in which every model gives the recorded replies, and nothing is spent. Its run must have the gate
+/// as an observer. It blocks.
 pub(crate) fn session(
-    replies: BTreeMap<String, Vec<recording::Reply>>,
-    project: &Project,
-) -> SessionBuilder {
-    let host = project.host();
-    let replies = replies
-        .into_iter()
-        .map(|(agent, replies)| (agent, replies.into()))
-        .collect();
-    let player = Player {
-        replies: Arc::new(Mutex::new(replies)),
-        project: project.root().into(),
-        home: host.environment().home().into(),
-    };
-    let mut limits = host.settings().limits.clone();
+    recording: &Recording,
+    case_file: &Utf8Path,
+    copy: &Project,
+) -> (SessionBuilder, Arc<Gate>) {
+    let gate = Arc::new(Gate::new(&recording.order()));
+    let replies = recording.replies.iter();
+    let replies = replies.map(|(agent, replies)| (agent.clone(), replies.clone().into()));
+    let player = Player(Arc::new(Shared {
+        replies: Mutex::new(replies.collect()),
+        gate: gate.clone(),
+        words: recording
+            .hides_words()
+            .then(|| Mutex::new(words_in_files(case_file, copy))),
+        copy: copy.clone(),
+    }));
+
+    let mut limits = copy.host().settings().limits.clone();
     limits.max_cost = None;
     limits.max_tokens = None;
-    project
+    let mut builder = copy
         .session()
         .models(Arc::new(player))
-        .limits(limits)
-        .only_model(placeholder_model())
+        .only_model(placeholder_model());
+    if recording.has_results() {
+        // An agent that waits for its turn must not keep an earlier one from its slot.
+        let agent_count = u32::try_from(recording.replies.len()).unwrap_or(u32::MAX);
+        limits.max_parallel = limits.max_parallel.max(agent_count);
+        let paces = recording.replies.keys().map(|agent| {
+            let number = if agent == ROOT_AGENT_KEY { "" } else { agent };
+            (
+                number.to_owned(),
+                recording.paces.get(agent).cloned().unwrap_or_default(),
+            )
+        });
+        builder = builder.paced(paces.collect());
+    }
+    (builder.limits(limits), gate)
+}
+
+fn words_in_files(case_file: &Utf8Path, copy: &Project) -> KnownWords {
+    let mut words = KnownWords::default();
+    words.add_those_in_file(case_file);
+    for path in files::walk(copy.root(), &[]) {
+        words.add_those_in_file(&path);
+    }
+    words
 }
 
 /// The model that a replay runs as. One of a local provider needs neither a key nor a place in the catalogue.
@@ -55,23 +92,40 @@ fn placeholder_model() -> ModelRef {
     ModelRef::new("llama-cpp", "recording")
 }
 
-impl Player {
-    fn next_reply(&self, request: &Request<'_>) -> Option<Reply> {
+impl Shared {
+    async fn next_reply(&self, request: &Request<'_>) -> Option<Reply> {
         // A web search is a request of its own, and isn't recorded.
         if request.searches {
             return None;
         }
         let agent = RunId::new(request.conversation);
-        let recorded = self
-            .replies
-            .lock()
-            .get_mut(&recording::agent_key(&agent))?
-            .pop_front()?;
-        let run = agent.root();
-        let placeholders = Placeholders::new(&self.project, &self.home, &run);
-        let message = recorded.into_message(request.messages.len(), &placeholders);
+        let key = agent_key(&agent);
+        let recorded = self.replies.lock().get_mut(&key)?.pop_front()?;
+        self.gate.admit_reply(&key).await;
+
+        let placeholders = Placeholders::new(self.copy.root(), &self.copy, &agent.root());
+        let mut words = self.words.as_ref().map(Mutex::lock);
+        if let Some(words) = &mut words {
+            latest_texts(request).for_each(|text| words.add_those_in(text));
+        }
+        let expand = |text: &str| match &words {
+            Some(words) => words.restore(placeholders.expand(text)),
+            None => placeholders.expand(text),
+        };
+        let message = recorded.into_message(request.messages.len(), &expand);
         Some(Reply::new(message, Usage::new(1, 0)))
     }
+}
+
+/// What the agent has been shown since its last reply.
+fn latest_texts<'a>(request: &Request<'a>) -> impl Iterator<Item = &'a str> {
+    let messages = request.messages.iter().rev();
+    let latest = messages.take_while(|message| !matches!(***message, Message::Assistant(_)));
+    latest.flat_map(|message| match &**message {
+        Message::User(text) => vec![text.as_str()],
+        Message::Results(results) => results.iter().map(|result| &*result.text).collect(),
+        _ => Vec::new(),
+    })
 }
 
 impl ModelSource for Player {
@@ -82,13 +136,15 @@ impl ModelSource for Player {
 
 impl Model for Player {
     fn reply<'a>(&'a mut self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>> {
-        let reply = self.next_reply(&request).ok_or_else(|| {
-            ModelError::new(
-                ModelErrorKind::Rejected,
-                "the recording has no further reply",
-            )
-        });
-        Box::pin(ready(reply))
+        Box::pin(async move {
+            let reply = self.0.next_reply(&request).await;
+            reply.ok_or_else(|| {
+                ModelError::new(
+                    ModelErrorKind::Rejected,
+                    "the recording has no further reply",
+                )
+            })
+        })
     }
 
     /// The window is endless, since no recording holds the reply to a request for a summary.

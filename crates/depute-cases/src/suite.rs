@@ -7,8 +7,11 @@ use depute_runtime::{StartError, blocking};
 use futures_util::{StreamExt, stream};
 
 use crate::{
-    CaseError, CaseResult, CaseStatus, Mode, Options, Results, case::Case, discovery, scratch,
-    trial::Trial,
+    CaseError, CaseResult, CaseStatus, Mode, Options, Results,
+    case::Case,
+    discovery,
+    template::Template,
+    trial::{Trial, host_for},
 };
 
 /// Each running trial has a copy of the project on the disk.
@@ -34,10 +37,11 @@ impl Suite {
         })
     }
 
-    /// Keeps only the cases of this agent.
+    /// Keeps only the cases of this agent, and those that are too broken to say whose they are.
     #[must_use]
     pub fn of_agent(mut self, name: &str) -> Self {
-        self.cases.retain(|case| case.agent == name);
+        self.cases
+            .retain(|case| case.agent == name || case.fault.is_some());
         self
     }
 
@@ -125,24 +129,21 @@ impl Suite {
             models.push(None);
         }
         let denied = shared_budget.denied_places();
-        let mut listed = BTreeMap::new();
+        let mut templates = BTreeMap::new();
         let mut trials = Vec::new();
         for case in &self.cases {
-            let list = || {
-                Arc::new(scratch::list_files(
-                    &self.project,
-                    case.files.as_deref(),
-                    &denied,
-                ))
-            };
-            let files: &Arc<_> = listed.entry(&case.files).or_insert_with(list);
+            let template: &Arc<_> = templates
+                .entry((&case.files, &case.change, case.staged))
+                .or_insert_with(|| Arc::new(Template::new(&self.project, case, &denied)));
+            let host = host_for(case, &self.project);
             trials.extend(models.iter().map(|model| Trial {
-                project: self.project.clone(),
+                host: host.clone(),
                 case: case.clone(),
-                files: files.clone(),
+                template: template.clone(),
                 model: model.clone(),
                 options: options.clone(),
                 shared_budget: shared_budget.clone(),
+                approver: None,
             }));
         }
         Ok(trials)

@@ -18,6 +18,7 @@ mod refs;
 mod reftable;
 mod repository;
 mod scope;
+mod scratch_repository;
 mod small_file;
 mod view;
 
@@ -32,3 +33,4 @@ pub use process::environment;
 pub use query::{Command, Query};
 pub use refs::{Refs, Stash};
 pub use repository::Repository;
+pub use scratch_repository::{SCRATCH_DATE, ScratchRepository};

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use depute_catalog::Catalog;
 use depute_policy::Policy;
 use depute_providers::Providers;
-use depute_registry::{Folders, Registry};
+use depute_registry::{Folders, Personal, Registry};
 use depute_settings::{PermissionSettings, Settings};
 use depute_tools::Workspace;
 use depute_types::{ModelRef, ModelSource, Tool, ToolSpec};
@@ -24,6 +24,7 @@ pub struct Host {
     pub(crate) policy: Policy,
     pub(crate) providers: Arc<Providers>,
     pub(crate) bundled_skills: Utf8PathBuf,
+    pub(crate) personal: Personal,
     session_model: Option<ModelRef>,
     key_variables: Arc<[String]>,
 }
@@ -73,6 +74,7 @@ impl Host {
             policy,
             providers: Arc::new(providers),
             bundled_skills,
+            personal: Personal::All,
             session_model: None,
             key_variables: endpoints::key_variables([&bundled_catalog, &catalog]).into(),
         };
@@ -103,6 +105,11 @@ impl Host {
             // Without a writable cache, there is just no bundled skill to offer.
             let _ = bundled::unpack(&self.bundled_skills);
         }
+    }
+
+    /// The folder that holds the bundled skills.
+    pub fn bundled_skills(&self) -> &Utf8Path {
+        &self.bundled_skills
     }
 
     /// A warning, if the settings take the bundled skills from a folder that isn't there.
@@ -182,6 +189,7 @@ impl Host {
         Registry::new(
             folders
                 .import(self.settings.import)
+                .with_personal(self.personal)
                 .settings_in(self.environment.config())
                 .managed_in(&self.environment.managed)
                 .bundled_skills(&self.bundled_skills),

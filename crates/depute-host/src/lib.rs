@@ -13,6 +13,7 @@ mod environment;
 mod error;
 mod handle;
 mod host;
+mod impersonal;
 mod imports;
 mod key_command;
 mod listing;

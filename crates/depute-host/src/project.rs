@@ -218,6 +218,11 @@ impl Project {
         paths
     }
 
+    /// The `git` program, as the project's tools run it.
+    pub fn git(&self) -> depute_git::Git {
+        depute_git::Git::new(self.host.environment.variables.clone(), self.root())
+    }
+
     /// What masks the project's secrets.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets

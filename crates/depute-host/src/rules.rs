@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use depute_registry::Personal;
 use depute_runtime::SessionBuilder;
 use depute_settings::{PermissionSettings, Settings, SettingsError, SettingsFile};
 use depute_types::{CallPattern, Permission, Verdict};
@@ -79,7 +80,7 @@ impl Host {
             let mut rules = host.loaded_rules();
             rules.extend(host.project_rules(&host.settings, &setup));
             rules.extend(imported?);
-            Ok(rules)
+            Ok(host.in_effect(rules))
         })
     }
 
@@ -89,7 +90,13 @@ impl Host {
 
     fn loaded_rules(&self) -> Vec<Permission> {
         let file = self.environment.settings_file();
-        rules_of(&self.settings.permissions, |_| file.to_string())
+        self.in_effect(rules_of(&self.settings.permissions, |_| file.to_string()))
+    }
+
+    /// An [impersonal](Self::impersonal) host takes approvals only from its options.
+    fn in_effect(&self, mut rules: Vec<Permission>) -> Vec<Permission> {
+        rules.retain(|rule| self.personal == Personal::All || rule.verdict != Verdict::Allow);
+        rules
     }
 
     /// The loaded settings' rules with every change that their file has had since, and then the imported rules.
@@ -114,7 +121,7 @@ impl Host {
             .collect();
         rules.extend(self.project_rules(&settings_now, setup));
         rules.extend(setup.rules().map_err(RulesError::Imported)?);
-        Ok(rules)
+        Ok(self.in_effect(rules))
     }
 
     /// The rules that `settings` have for this one project, by whichever path they name it.

@@ -262,8 +262,8 @@ impl Agent {
                 transcript.own.ended_alone = alone;
                 self.finish(status, error, output.pop())?;
             }
-            // Only `SpawnNumbers` needs this entry.
-            Entry::Delegated { .. } => {}
+            // Only `SpawnNumbers` and the timeline need these.
+            Entry::Delegated { .. } | Entry::Bounded(_) => {}
             // `Replay` applies these itself, because they concern the whole run.
             Entry::Started(_)
             | Entry::Writing(_)
@@ -299,6 +299,7 @@ impl Agent {
             | Entry::Imported
             | Entry::Mailed { .. }
             | Entry::Verified(_)
+            | Entry::Bounded(_)
             | Entry::PutBack { .. } => self.was_answered,
             _ => false,
         }

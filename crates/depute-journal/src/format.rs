@@ -3,7 +3,7 @@
 //! Stored records must keep opening. So these types are separate from the ones that the code works with, and only
 //! ever gain entries and optional keys. The same rule holds for the shared types that are stored as they serialise:
 //! `Restrictions`, `Status`, `IsolationState`, `ModelRef`, `ThinkingLevel`, `ChangedFolder`, `ChangedRef`, `Loss`,
-//! `KeptRef`, `SpawnedBy`, `Surprise`, `Verification`, `Script` and `CommandResult`.
+//! `KeptRef`, `SpawnedBy`, `Surprise`, `Verification`, `Script`, `CommandResult` and `ResultBounds`.
 
 use std::{
     io::{self, Read},
@@ -14,8 +14,8 @@ use camino::Utf8PathBuf;
 use depute_text::hex;
 use depute_types::{
     AssistantMessage, Brief, ChangedFolder, ChangedRef, CommandResult, Image, IsolationState,
-    KeptRef, Loss, ModelRef, Opaque, Restrictions, RunId, RunKind, Script, SpawnedBy, Status,
-    Surprise, ThinkingLevel, ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage,
+    KeptRef, Loss, ModelRef, Opaque, Restrictions, ResultBounds, RunId, RunKind, Script, SpawnedBy,
+    Status, Surprise, ThinkingLevel, ToolCall, ToolError, ToolOutput, ToolResult, ToolSet, Usage,
     Verification,
 };
 use serde::{Deserialize, Serialize};
@@ -164,6 +164,7 @@ pub(crate) enum Entry {
         path: Utf8PathBuf,
         digest: String,
     },
+    Bounded(ResultBounds),
     Writing(Change),
     Summarised {
         text: String,

@@ -22,6 +22,7 @@ use crate::{
     killed, lines, redo,
     replay::{Keep, Replay},
     spending::{self, Expense},
+    timeline::{self, Moment},
     undo,
     variables::Variables,
     writer::Writer,
@@ -137,6 +138,11 @@ impl Journal {
         let mut expenses = spending::read(&folder)?;
         expenses.retain(|expense| expense.at >= since);
         Ok(expenses)
+    }
+
+    /// What happened to the agents of a run, in order.
+    pub fn timeline(&self, id: &RunId) -> Result<Vec<(RunId, Moment)>, JournalError> {
+        timeline::read(&self.find(id.as_str())?)
     }
 
     /// Reads a run, which may still be running.

@@ -55,6 +55,16 @@ pub struct FileDiff {
     pub diff: String,
 }
 
+/// Stands for the lines of a file that is too large.
+const LEFT_OUT: &str = "Too large to show\n";
+
+impl FileDiff {
+    /// Whether it only says that the file is too large to show.
+    pub fn is_left_out(&self) -> bool {
+        self.diff.ends_with(&format!("\n{LEFT_OUT}"))
+    }
+}
+
 impl From<&Edit> for FileDiff {
     fn from(edit: &Edit) -> Self {
         Self {
@@ -99,7 +109,7 @@ impl Record {
         let mut diff = String::new();
         for (first, last) in stretches {
             if first.is_large || last.is_large {
-                diff = format!("--- a/{path}\n+++ b/{path}\nToo large to show\n");
+                diff = format!("--- a/{path}\n+++ b/{path}\n{LEFT_OUT}");
                 break;
             }
             let edit = self.edit(path, changes, first, last)?;

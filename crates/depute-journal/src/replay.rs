@@ -221,6 +221,7 @@ impl Replay {
             | Entry::Notified { .. }
             | Entry::Verified(_)
             | Entry::Replied { .. }
+            | Entry::Bounded(_)
             | Entry::Summarised { .. }
             | Entry::Used { .. }
             | Entry::Calling { .. }

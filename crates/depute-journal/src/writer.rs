@@ -375,6 +375,7 @@ impl Writer {
             },
             Step::Verified(verification) => Entry::Verified(verification.clone()),
             Step::Replied(message) => Entry::replied(message),
+            Step::Bounded(bounds) => Entry::Bounded(bounds),
             Step::Summarised(text) => Entry::Summarised { text: text.into() },
             Step::Used(model, usage) => Entry::used(model, usage, false),
             Step::Unanswered(model, usage) => Entry::used(model, usage, true),

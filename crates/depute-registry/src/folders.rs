@@ -20,6 +20,18 @@ pub struct Folders {
     import: bool,
     settings: Option<Utf8PathBuf>,
     added: Vec<Utf8PathBuf>,
+    personal: Personal,
+}
+
+/// How much of what the user has set up in their home folder takes effect. Their denials always do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Personal {
+    /// All of it.
+    All,
+    /// Their agents, skills and workflows, but not their instructions, hooks and `allow` rules.
+    Definitions,
+    /// None of it.
+    Nothing,
 }
 
 impl Folders {
@@ -41,6 +53,7 @@ impl Folders {
             import: true,
             settings: None,
             added: Vec::new(),
+            personal: Personal::All,
         }
     }
 
@@ -48,6 +61,17 @@ impl Folders {
     #[must_use]
     pub fn import(self, import: bool) -> Self {
         Self { import, ..self }
+    }
+
+    /// Sets how much of the user's own setup takes effect.
+    #[must_use]
+    pub fn with_personal(self, personal: Personal) -> Self {
+        Self { personal, ..self }
+    }
+
+    /// How much of the user's own setup takes effect.
+    pub fn personal(&self) -> Personal {
+        self.personal
     }
 
     /// Sets the folder of bundled skills.
@@ -211,7 +235,7 @@ impl Folders {
         for (path, problem) in plugins.problems {
             sources.push(Source::of_plugin_problem(path, problem));
         }
-        sources
+        self.in_effect(sources)
     }
 
     /// The sources of skills and then those of commands, each in order of precedence.
@@ -228,14 +252,14 @@ impl Folders {
         commands.extend(self.imported_sources(COMMAND_FOLDERS));
         commands.sort_by_key(|source| source.rank);
 
-        [skills, commands].concat()
+        self.in_effect([skills, commands].concat())
     }
 
     /// The sources of workflows, in order of precedence.
     pub(crate) fn workflow_sources(&self) -> Vec<Source> {
         let mut sources = self.native_sources(Self::workflows);
         if !self.import {
-            return sources;
+            return self.in_effect(sources);
         }
         let tool = &WORKFLOW_FOLDERS;
         for folder in self.locations.start_and_above() {
@@ -253,6 +277,13 @@ impl Folders {
         sources.extend(plugin_sources(&self.plugins().enabled, |plugin| {
             &plugin.workflows
         }));
+        self.in_effect(sources)
+    }
+
+    fn in_effect(&self, mut sources: Vec<Source>) -> Vec<Source> {
+        if self.personal == Personal::Nothing {
+            sources.retain(|source| source.rank.scope != Scope::Global);
+        }
         sources
     }
 

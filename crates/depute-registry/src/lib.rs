@@ -31,7 +31,7 @@ pub use agents::{Agents, LookupError};
 pub use claude_settings::{ClaudeSettingsFile, SettingsLevel};
 pub use edit::template;
 pub use edit_error::EditError;
-pub use folders::Folders;
+pub use folders::{Folders, Personal};
 pub use open_file::OpenFile;
 pub use plugins::PluginHooks;
 pub use registry::Registry;

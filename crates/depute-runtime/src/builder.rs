@@ -72,6 +72,7 @@ impl Session {
             journal: None,
             isolator: None,
             hooks: None,
+            paces: None,
             spawned: Mutex::default(),
             budget: Arc::default(),
             agent_slots: Arc::new(Semaphore::new(0)),
@@ -241,6 +242,12 @@ impl SessionBuilder {
     /// Sets what makes private copies. Without it, an isolated agent fails.
     pub fn isolator(mut self, isolator: Arc<dyn Isolator>) -> Self {
         self.0.isolator = Some(isolator);
+        self
+    }
+
+    /// Holds the agents of a replay to the course that they once took. Each key is an agent's number, or empty for the root.
+    pub fn paced(mut self, paces: std::collections::BTreeMap<String, depute_types::Pace>) -> Self {
+        self.0.paces = Some(paces);
         self
     }
 

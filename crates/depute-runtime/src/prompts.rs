@@ -30,8 +30,6 @@ pub(crate) const AWAIT_PROMPT: &str =
 pub(crate) const NO_TURN_LEFT: &str = "not run: the turn limit was reached";
 pub(crate) const OUTDATED: &str =
     "not run: the files changed while the run was stopped; repeat it if it still fits";
-pub(crate) const UNCHANGED: &str =
-    "[Unchanged since you read it. That earlier result has exactly this text.]";
 pub(crate) const TEXT_IS_GONE: &str =
     "[You had this text before the summary. Read it again if you need it.]";
 pub(crate) const SEARCHER: &str = "Search the web for the query, and report what the pages say, briefly and with exact values. \
@@ -197,6 +195,8 @@ pub(crate) fn command_note(command: &str, note: &str) -> String {
     )
 }
 
+const COMMAND_ENDED: &str = "The background command `";
+
 pub(crate) fn command_ended(id: &RunId, command: &str, by_user: bool, outcome: &str) -> String {
     let how = if by_user {
         "was stopped by the user"
@@ -204,7 +204,7 @@ pub(crate) fn command_ended(id: &RunId, command: &str, by_user: bool, outcome: &
         "has ended"
     };
     format!(
-        "The background command `{}` {how}:\n{outcome}\n[id: {id}]",
+        "{COMMAND_ENDED}{}` {how}:\n{outcome}\n[id: {id}]",
         one_line(command, 200)
     )
 }
@@ -215,11 +215,27 @@ pub(crate) fn command_lost(id: &RunId) -> String {
     )
 }
 
+const NOT_VERIFIED: &str = "Your answer doesn't count yet, since the verification";
+
 pub(crate) fn verification_failed(command: &str, attempts_left: u32, output: &str) -> String {
     format!(
-        "Your answer doesn't count yet, since the verification `{command}` failed. Fix the cause, and answer again. \
-         Attempts left: {attempts_left}.\n\n{output}"
+        "{NOT_VERIFIED} `{command}` failed. Fix the cause, and answer again. Attempts left: {attempts_left}.\n\n{output}"
     )
+}
+
+/// What hooks, verifications or commands have printed, if this message of the runtime's passes that on to a model.
+pub fn output_in_message(message: &str) -> Option<String> {
+    if message.starts_with(ASIDE) || message.starts_with(NOT_VERIFIED) {
+        return message
+            .split_once('\n')
+            .map(|(_, output)| output.trim().to_owned());
+    }
+    // A child's answer is no output, and its calls speak for themselves.
+    let notices = message.strip_prefix(NOTICES)?.split(COMMAND_ENDED).skip(1);
+    let outputs: Vec<&str> = notices
+        .filter_map(|notice| Some(notice.split_once('\n')?.1.split_once("\n[id: ")?.0))
+        .collect();
+    (!outputs.is_empty()).then(|| outputs.join("\n"))
 }
 
 pub(crate) fn delegated(agent: &str, result: &str) -> String {

@@ -1,13 +1,14 @@
 //! What all the runs of a session share.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    CallPattern, Isolator, ModelRef, ModelSource, Price, RecorderSource, RunId, Tool, ToolSpec,
+    CallPattern, Isolator, ModelRef, ModelSource, Pace, Price, RecorderSource, RunId, Tool,
+    ToolSpec,
 };
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -28,6 +29,8 @@ pub(crate) struct SessionState {
     pub(crate) journal: Option<Arc<dyn RecorderSource>>,
     pub(crate) isolator: Option<Arc<dyn Isolator>>,
     pub(crate) hooks: Option<Arc<dyn HookSupply>>,
+    /// Present in a replay. See [`SessionBuilder::paced`](crate::SessionBuilder::paced).
+    pub(crate) paces: Option<BTreeMap<String, Pace>>,
     /// The sub-agents that were started as runs of their own. Only these may be followed up.
     pub(crate) spawned: Mutex<HashSet<RunId>>,
     pub(crate) budget: Arc<Budget>,

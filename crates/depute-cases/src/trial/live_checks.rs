@@ -1,16 +1,18 @@
 //! The checks that take a run of their own: a command, and a judge's verdict.
 
+use std::sync::Arc;
+
 use depute_definition::Definition;
 use depute_host::Project;
-use depute_journal::Record;
-use depute_runtime::{Session, Spawn, blocking};
+use depute_journal::FileDiff;
+use depute_runtime::{SessionBuilder, Spawn};
 use depute_types::Report;
 use serde_json::json;
 
-use super::{Trial, remove_record};
+use super::running::{Trial, remove_record};
 use crate::{
     CaseError, CaseResult, judge,
-    recording::{self, Verdict},
+    recording::{self, Recording, Verdict},
     results::Finding,
     transcript,
 };
@@ -42,20 +44,15 @@ impl Trial {
                 calls: Vec::new(),
             },
         ];
-        let replies = [(recording::ROOT_AGENT_KEY.into(), replies)].into();
+        let recording = Arc::new(Recording::of_replies(replies));
         let read_only = self.options.read_only;
-        let plan = |session: &Session| {
-            session.plan_definition(&Definition::new("command", ""), &Spawn::default())
+        let start = move |builder: SessionBuilder| {
+            let session = builder.read_only(read_only).build();
+            let plan =
+                session.plan_definition(&Definition::new("command", ""), &Spawn::default())?;
+            session.start(plan, "Run the command.")
         };
-        let (report, record) = self
-            .execute(
-                copy,
-                Some(replies),
-                move |builder| builder.read_only(read_only),
-                script.into(),
-                plan,
-            )
-            .await?;
+        let (report, record) = self.execute(copy, Some(recording), start).await?;
         remove_record(copy, &report).await?;
         let Some(result) = transcript::results(&record.root).next() else {
             return Ok(Finding::failed("it was stopped"));
@@ -71,13 +68,13 @@ impl Trial {
         copy: &Project,
         statement: &str,
         run: &Report,
-        record: &Record,
+        diffs: &[FileDiff],
         result: &mut CaseResult,
     ) -> Result<Verdict, CaseError> {
-        let record = record.clone();
-        let project = copy.clone();
-        let diffs = blocking(move || record.diffs().map(|diffs| project.masked(diffs))).await?;
-        let diff: String = diffs.into_iter().map(|file| file.diff).collect();
+        let task = match judge::prompt(statement, &self.case.task, &run.answer, diffs) {
+            Ok(task) => task,
+            Err(why) => return Ok(Verdict { passed: false, why }),
+        };
         let default_model = copy.host().session_model().or(self.model.as_ref());
         let mut spawn = Spawn::default();
         spawn.model = self
@@ -85,11 +82,14 @@ impl Trial {
             .judge_model
             .clone()
             .or(default_model.map(ToString::to_string));
-        let task = judge::prompt(statement, &self.case.task, &run.answer, &diff);
-        let plan = move |session: &Session| session.plan_definition(&judge::definition(), &spawn);
-        let (report, _) = self
-            .execute(copy, None, |builder| builder, task, plan)
-            .await?;
+        let start = move |builder: SessionBuilder| {
+            let session = builder.build();
+            session.start(
+                session.plan_definition(&judge::definition(), &spawn)?,
+                &task,
+            )
+        };
+        let (report, _) = self.execute(copy, None, start).await?;
         remove_record(copy, &report).await?;
         result.usage += report.usage;
         result.judge_cost += report.usage.cost_usd.unwrap_or(0.0);

@@ -73,7 +73,7 @@ fn make_case(cli: &Cli, project: &Project, run: &str, names: &[String]) -> Resul
     };
     let path = cases::from_run(project, run, name)?;
     let text = format!(
-        "Made {path} and its recording. Add what the answer must say, then run `depute test {name}`."
+        "Made {path} and its recording, which replays. Add what the answer must say, then run `depute test {name}`."
     );
     terminal::answer(cli, &json!({"path": path}), &inline(text));
     Ok(Exit::Done)

@@ -13,7 +13,7 @@ fn the_example_projects_recordings_of_a_real_model_replay_without_one() {
             .depute(&["test", "--project", demo])
             .exits(0)
             .stdout,
-        "3 of 3 cases passed, for $0"
+        "4 of 4 cases passed, for $0"
     );
 }
 

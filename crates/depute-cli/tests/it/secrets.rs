@@ -156,8 +156,11 @@ proptest! {
         let run = world.depute(&["spawn", "general", &task, "--yes", "--events"]).exits(0);
         let shown = world.depute(&["runs", "last", "--json"]).exits(0).stdout;
         assert_has!(shown, "PORT=3000", "STRIPE_KEY=", "+LATER=1", "it last said: [hidden");
+        // A case's copy has no `.env`, so that run can't be replayed. One that only reads the other files can.
+        let refusal = world.depute(&["test", "--from", "last", "case"]).exits(2).stderr;
+        world.depute(&["spawn", "general", &json!(calls[1..3]).to_string()]).exits(0);
         world.depute(&["test", "--from", "last", "case"]).exits(0);
-        let mut left = vec![run.stdout, run.stderr, shown, world.sh("cat ~/.local/state/depute/runs/*/journal.jsonl")];
+        let mut left = vec![run.stdout, run.stderr, shown, refusal, world.sh("cat ~/.local/state/depute/runs/*/journal.jsonl")];
         left.push(world.sh("find .bricks -name '*.json' -o -name '*.md' | xargs cat"));
         left.extend(server.requests().into_iter().map(|request| request.text));
         for (source, secret) in secrets.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Reads the files that hold other tools' rules, and everybody's hooks.
 
 use camino::Utf8PathBuf;
-use depute_registry::{ClaudeSettingsFile, Folders, SettingsLevel};
+use depute_registry::{ClaudeSettingsFile, Folders, Personal, SettingsLevel};
 use depute_settings::{ClaudeSettings, HookFile, SettingsError};
 use depute_types::{
     CallPattern, Hook, HookAction, HookEvent, HookSource, Owner, Permission, Verdict,
@@ -207,7 +207,10 @@ pub(super) fn load_hooks(folders: &Folders) -> Vec<Hook> {
     match ClaudeFiles::load(folders) {
         Ok(files) => {
             let groups = files.hook_groups(folders).into_iter();
-            groups.flat_map(|group| group.hooks).collect()
+            let hooks = groups.flat_map(|group| group.hooks);
+            hooks
+                .filter(|hook| folders.personal() == Personal::All || !is_personal(hook, folders))
+                .collect()
         }
         Err(error) => {
             let why = format!("its file can't be read ({error})");
@@ -217,6 +220,15 @@ pub(super) fn load_hooks(folders: &Folders) -> Vec<Hook> {
             )]
         }
     }
+}
+
+/// Whether a hook is neither an administrator's, nor one that comes with the project.
+fn is_personal(hook: &Hook, folders: &Folders) -> bool {
+    let file = &hook.source.file;
+    let is_managed = folders
+        .managed()
+        .is_some_and(|folder| file.starts_with(folder));
+    (hook.is_users() && !is_managed) || file.ends_with("settings.local.json")
 }
 
 fn source_of(file: Utf8PathBuf, owner: Owner) -> HookSource {

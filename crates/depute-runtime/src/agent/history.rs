@@ -179,6 +179,11 @@ impl History {
             .unwrap_or(self.messages.len())
     }
 
+    pub(super) fn reply_count(&self) -> usize {
+        let is_reply = |message: &&Arc<Message>| matches!(***message, Message::Assistant(_));
+        self.messages.iter().filter(is_reply).count()
+    }
+
     pub(super) fn turns(&self) -> u32 {
         self.turns
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use depute_policy::GrantRule;
 use depute_types::{
-    Brief, RUN_WORKFLOW, Report, Restrictions, RunId, RunKind, SPAWN_AGENT, Status, ToolContext,
-    ToolKind,
+    Brief, RUN_WORKFLOW, Report, Restrictions, ResultBounds, RunId, RunKind, SPAWN_AGENT, Status,
+    ToolContext, ToolKind,
 };
 
 use super::{
@@ -206,6 +206,7 @@ fn assemble(
     Agent {
         history: History::new(plan.system_prompt.clone(), plan.output_schema.clone()),
         later_instructions: LaterInstructions::default(),
+        result_bounds: ResultBounds::default(),
         isolated: has_own_copy.then(|| Isolated::new(restrictions.clone())),
         verifier: Verifier::new(&node, restrictions, has_own_copy),
         is_main: plan.is_main(),

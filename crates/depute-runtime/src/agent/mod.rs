@@ -12,6 +12,7 @@ mod hook_state;
 mod instruction_changes;
 mod lifecycle;
 mod notices;
+mod pacing;
 mod rebuilding;
 mod resume;
 mod summary;

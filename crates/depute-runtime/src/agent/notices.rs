@@ -34,9 +34,11 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    /// Takes the notices out of the agent's mailbox. `max_result_bytes` is the size of one tool result.
-    pub(super) async fn take(node: &Node, max_result_bytes: usize) -> Self {
-        let notices = node.mailbox.take_notices();
+    /// Takes the notices out of the agent's mailbox, or `only` some. `max_result_bytes` is the size of one tool result.
+    pub(super) async fn take(node: &Node, only: Option<&[RunId]>, max_result_bytes: usize) -> Self {
+        let notices = node
+            .mailbox
+            .take_notices(|id| only.is_none_or(|ids| ids.contains(id)));
         let share = max_result_bytes * RESULTS_PER_MESSAGE / notices.len().max(1);
         let max_bytes = share.min(max_result_bytes).max(MIN_NOTICE_BYTES);
 

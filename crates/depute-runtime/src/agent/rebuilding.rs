@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use depute_types::{Message, Prompt, PromptState, WaitCause};
+use depute_types::{Message, Prompt, PromptState, ToolResult, WaitCause};
 
 use super::{excerpt, summary, turns::Agent};
 use crate::{overflow, prompts, run_error::RunError, supervisor::OwnedStep};
@@ -90,7 +90,7 @@ fn without_references(message: &Arc<Message>) -> Arc<Message> {
     };
     let mut results = results.clone();
     for result in &mut results {
-        if let Some(notes) = result.text.strip_prefix(prompts::UNCHANGED) {
+        if let Some(notes) = result.text.strip_prefix(ToolResult::UNCHANGED) {
             result.text = format!("{}{notes}", prompts::TEXT_IS_GONE);
         }
     }

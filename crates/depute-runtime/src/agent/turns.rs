@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use depute_types::{
-    CallState, Effect, EventKind, Message, Reply, Status, Stop, ToolCall, ToolError, ToolResult,
+    CallState, Effect, EventKind, Message, Reply, ResultBounds, RunId, Status, Stop, ToolCall,
+    ToolError, ToolResult,
 };
 
 use super::{
@@ -33,6 +34,8 @@ pub(super) struct Agent {
     pub(super) later_instructions: LaterInstructions,
     pub(super) client: ModelClient,
     pub(super) dispatcher: Dispatcher,
+    /// The bounds of its results, as the record has them.
+    pub(super) result_bounds: ResultBounds,
     pub(super) max_turns: Option<u32>,
     pub(super) is_main: bool,
     /// Whether the agent's parent carries on while it works.
@@ -97,8 +100,9 @@ impl Agent {
         if self.node.chat().is_some() {
             Box::pin(self.start_requested_children()).await?;
         }
+        let due = self.due_notices().await?;
         if self.node.mailbox.notice_count() > 0 {
-            Box::pin(self.read_notices()).await?;
+            Box::pin(self.read_notices(due.as_deref())).await?;
         }
         for text in self.node.mailbox.take() {
             Box::pin(self.read_message(text)).await?;
@@ -118,8 +122,9 @@ impl Agent {
         }
     }
 
-    async fn read_notices(&mut self) -> Result<(), RunError> {
-        let notices = Notices::take(&self.node, self.dispatcher.max_result_bytes()).await;
+    /// Reads the notices that have arrived, or in a replay only those that are `due`.
+    async fn read_notices(&mut self, due: Option<&[RunId]>) -> Result<(), RunError> {
+        let notices = Notices::take(&self.node, due, self.dispatcher.max_result_bytes()).await;
         if let Some(text) = notices.message(&self.node) {
             let ids = &notices.ended;
             // One step holds both the message and the ids, so that no kill can repeat a notice or lose one.
@@ -206,7 +211,7 @@ impl Agent {
         calls: &[ToolCall],
         states: Vec<CallState>,
     ) -> Result<(), RunError> {
-        self.dispatcher.fit_to(&self.client.spec);
+        self.bound_results();
         self.dispatcher.hooks.show(self.history.messages());
         let history = self.history.messages();
         let results = self.dispatcher.run_calls(calls, states, history).await?;
@@ -232,7 +237,8 @@ impl Agent {
             return Ok(AnswerCheck::Retry);
         }
         // The answer may rest on a command that the agent takes for a success.
-        if node.mailbox.has_failed_command() {
+        let may_be_told = self.due_notices().await?.is_none_or(|due| !due.is_empty());
+        if may_be_told && node.mailbox.has_failed_command() {
             return Ok(AnswerCheck::Retry);
         }
         let mut correction = self.history.schema_correction()?;

@@ -11,11 +11,12 @@ use depute_policy::file_calls::FileCall;
 use depute_text::{cut, one_line, quoted};
 use depute_types::{
     CallCounts, CallOrder, CallPattern, CallState, Effect, EventKind, Message, Mirror, ModelSpec,
-    Restrictions, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolResult,
+    Restrictions, ResultBounds, Tool, ToolCall, ToolContext, ToolError, ToolOutput, ToolResult,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{
     approval, arguments,
@@ -35,9 +36,6 @@ use crate::{
     supervisor::{CommandStarter, Node, OwnedStep, SharedCopy},
     threads::blocking,
 };
-
-/// Even the smallest window gets results of this size.
-const MIN_RESULT_BYTES: usize = 1000;
 
 /// Runs one agent's tool calls.
 pub(crate) struct Dispatcher {
@@ -176,13 +174,10 @@ impl Dispatcher {
             .record(|| OwnedStep::Called(index, result.clone()));
     }
 
-    /// Makes the results of later calls suit this model.
-    pub(crate) fn fit_to(&mut self, model: &ModelSpec) {
-        // A result may take an eighth of the window, at four bytes a token.
-        let bytes = model.context_window as usize / 2;
-        self.context.max_result_bytes =
-            bytes.clamp(MIN_RESULT_BYTES, ToolContext::MAX_RESULT_BYTES);
-        self.context.takes_images = model.images;
+    /// Holds the results of later calls to these bounds.
+    pub(crate) fn fit_to(&mut self, bounds: ResultBounds) {
+        self.context.max_result_bytes = bounds.max_bytes;
+        self.context.takes_images = bounds.images;
     }
 
     /// Runs the calls of one reply, and gives their results. `states` says how far each got before a resume.
@@ -250,7 +245,7 @@ impl Dispatcher {
                 }
                 let mut result = self.mask_and_cut(ToolResult::new(call, outcome)).await;
                 if repeated_reads::is_repeated(call, &result, history) {
-                    result.text = prompts::UNCHANGED.into();
+                    result.text = ToolResult::UNCHANGED.into();
                 }
                 result.text.push_str(&notes);
                 Ok(result)
@@ -472,7 +467,9 @@ impl Dispatcher {
 
     /// Shortens `text`, and ends it with the name of a file that has all of it.
     async fn cut(&self, text: &mut String) {
-        let file_name = format!("{}-{:08x}.txt", self.node.id(), fastrand::u32(..));
+        // The same text gets the same name, so that a replay finds the file that its recording reads.
+        let digest = depute_text::hex(&Sha256::digest(&*text)[..6]);
+        let file_name = format!("{}-{digest}.txt", self.node.id());
         let advice = match overflow::save(
             self.context.answers_folder.clone(),
             file_name,

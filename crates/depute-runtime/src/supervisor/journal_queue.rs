@@ -7,8 +7,8 @@ use std::{io, sync::Arc};
 
 use camino::Utf8PathBuf;
 use depute_types::{
-    Brief, CommandResult, Message, ModelRef, Recorder, Report, Restrictions, RunId, Script, Status,
-    Step, ToolResult, Transcript, Usage, Verification,
+    Brief, CommandResult, Message, ModelRef, Recorder, Report, Restrictions, ResultBounds, RunId,
+    Script, Status, Step, ToolResult, Transcript, Usage, Verification,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -31,6 +31,7 @@ pub(crate) enum OwnedStep {
     },
     Restricted(Box<Restrictions>),
     Saw(Utf8PathBuf, String),
+    Bounded(ResultBounds),
     Awaiting(RunId),
     Notified {
         ids: Vec<RunId>,
@@ -74,6 +75,7 @@ impl OwnedStep {
             Self::Rephrased { typed, text } => Step::Rephrased { typed, text },
             Self::Restricted(restrictions) => Step::Restricted(restrictions),
             Self::Saw(path, digest) => Step::Saw(path, digest),
+            Self::Bounded(bounds) => Step::Bounded(*bounds),
             Self::Awaiting(id) => Step::Awaiting(id),
             Self::Notified {
                 ids,

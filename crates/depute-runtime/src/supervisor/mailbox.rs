@@ -37,6 +37,15 @@ pub(crate) enum Notice {
     Command(CommandNotice),
 }
 
+impl Notice {
+    fn id(&self) -> &RunId {
+        match self {
+            Self::Child(notice) => &notice.id,
+            Self::Command(notice) => &notice.id,
+        }
+    }
+}
+
 /// The end of a background child.
 pub(crate) struct ChildNotice {
     pub(crate) id: RunId,
@@ -149,11 +158,12 @@ impl Mailbox {
         self.0.state.lock().notices.len()
     }
 
-    /// Whether the end notice of this command is waiting to be read.
-    pub(crate) fn has_end_of(&self, command: &RunId) -> bool {
+    /// Whether the end notice of this child or command is waiting to be read.
+    pub(crate) fn has_end_of(&self, id: &RunId) -> bool {
         let state = self.0.state.lock();
-        state.notices.iter().any(|notice| {
-            matches!(notice, Notice::Command(notice) if notice.has_ended && notice.id == *command)
+        state.notices.iter().any(|notice| match notice {
+            Notice::Child(notice) => notice.id == *id,
+            Notice::Command(notice) => notice.has_ended && notice.id == *id,
         })
     }
 
@@ -165,9 +175,12 @@ impl Mailbox {
         )
     }
 
-    pub(crate) fn take_notices(&self) -> Vec<Notice> {
+    pub(crate) fn take_notices(&self, is_wanted: impl Fn(&RunId) -> bool) -> Vec<Notice> {
         let mut state = self.0.state.lock();
-        let notices = mem::take(&mut state.notices);
+        let wanted = state
+            .notices
+            .extract_if(.., |notice| is_wanted(notice.id()));
+        let notices: Vec<_> = wanted.collect();
         for notice in &notices {
             if let Notice::Child(child) = notice {
                 state.awaited_children.remove(&child.id);

@@ -150,6 +150,10 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
+    /// The text of a read whose result the history has already.
+    pub const UNCHANGED: &str =
+        "[Unchanged since you read it. That earlier result has exactly this text.]";
+
     /// The result of `call`.
     pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
         let is_error = outcome.is_err();

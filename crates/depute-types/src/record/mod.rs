@@ -4,6 +4,7 @@ mod brief;
 mod commands;
 mod edit;
 mod kept;
+mod pace;
 mod prompt;
 mod step;
 mod transcript;
@@ -16,6 +17,7 @@ pub use commands::{
 };
 pub use edit::{Content, Edit};
 pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};
+pub use pace::{Pace, ResultBounds};
 pub use prompt::{Prompt, PromptState};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};

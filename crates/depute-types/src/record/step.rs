@@ -6,8 +6,8 @@ use camino::Utf8Path;
 
 use crate::{
     AssistantMessage, Brief, CommandChanges, CommandResult, Edit, Isolation, KeptChange, ModelRef,
-    Report, Restrictions, RunId, Script, ThinkingLevel, ToolResult, Transcript, Usage,
-    Verification,
+    Report, Restrictions, ResultBounds, RunId, Script, ThinkingLevel, ToolResult, Transcript,
+    Usage, Verification,
 };
 
 /// Where runs are recorded.
@@ -89,6 +89,8 @@ pub enum Step<'a> {
     Calling(usize),
     /// The call at this position in the agent's last reply ended with this result.
     Called(usize, &'a ToolResult),
+    /// The results of the agent's calls have these bounds from now on.
+    Bounded(ResultBounds),
     /// The agent has seen the content of this file, which has this digest.
     Saw(&'a Utf8Path, &'a str),
     /// The agent is about to write a file.

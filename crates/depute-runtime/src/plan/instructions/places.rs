@@ -1,7 +1,7 @@
 //! Which files hold instructions.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_registry::Folders;
+use depute_registry::{Folders, Personal};
 
 const OWN_FILE: &str = "AGENTS.md";
 const CLAUDE_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
@@ -13,6 +13,9 @@ const MAX_RULE_ENTRIES: usize = 2000;
 /// The user's files that exist, without the rule files.
 pub(super) fn personal(folders: &Folders) -> Vec<Utf8PathBuf> {
     let mut files = Vec::new();
+    if folders.personal() != Personal::All {
+        return files;
+    }
     files.extend(folders.settings().map(|folder| folder.join(OWN_FILE)));
     if folders.imports() {
         files.extend(folders.managed().map(|folder| folder.join("CLAUDE.md")));
@@ -23,6 +26,9 @@ pub(super) fn personal(folders: &Folders) -> Vec<Utf8PathBuf> {
 }
 
 pub(super) fn personal_rules(folders: &Folders) -> Vec<Utf8PathBuf> {
+    if folders.personal() != Personal::All {
+        return Vec::new();
+    }
     rule_files(folders, &folders.in_home(RULES_FOLDER))
 }
 
