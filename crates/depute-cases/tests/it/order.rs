@@ -1,29 +1,45 @@
 //! Runs of several agents replay in the order that they once had, although a replay waits for no model.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use depute_testkit::{Reply, Request, Server, assert_has};
 use serde_json::json;
 
 use crate::{case, failures_elsewhere, record, world};
 
-/// `slow` writes a file only after `quick` has looked for it.
-fn slow_and_quick(request: &Request) -> Reply {
-    let in_background = |task| json!({"agent": "general", "task": task, "background": true});
-    match (request.task(), request.turn()) {
-        ("lead", 0) => Reply::call("spawn_agent", in_background("slow"))
-            .and_call("spawn_agent", in_background("quick")),
-        ("lead", _) => Reply::text(format!("I have {} messages.", request.user_texts().len())),
-        ("slow", 0) => {
-            Reply::call("write_file", json!({"path": "late", "content": "x"})).after_ms(600)
+/// A model on which `slow` writes a file only after `quick` has looked for it.
+fn slow_and_quick() -> impl Fn(&Request) -> Reply {
+    let has_looked = AtomicBool::new(false);
+    move |request| {
+        let in_background = |task| json!({"agent": "general", "task": task, "background": true});
+        let has_written = request
+            .results()
+            .iter()
+            .any(|result| result.text.starts_with("Wrote"));
+        match (request.task(), request.turn()) {
+            ("lead", 0) => Reply::call("spawn_agent", in_background("slow"))
+                .and_call("spawn_agent", in_background("quick")),
+            ("lead", _) => Reply::text("Both have ended."),
+            ("slow", _) if has_written => Reply::echo(),
+            ("slow", _) if has_looked.load(Ordering::SeqCst) => {
+                Reply::call("write_file", json!({"path": "late", "content": "x"}))
+            }
+            ("slow", turn) => {
+                Reply::call("glob", json!({"pattern": format!("absent-{turn}")})).after_ms(500)
+            }
+            (_, 0) => Reply::call("bash", json!({"command": "sleep 0.2"})),
+            (_, 1) => Reply::call("glob", json!({"pattern": "*"})),
+            _ => {
+                has_looked.store(true, Ordering::SeqCst);
+                Reply::echo()
+            }
         }
-        ("quick", 0) => Reply::call("bash", json!({"command": "sleep 0.1"})),
-        ("quick", 1) => Reply::call("glob", json!({"pattern": "*"})),
-        _ => Reply::echo(),
     }
 }
 
 #[tokio::test]
 async fn background_children_take_their_steps_as_recorded() {
-    let server = Server::start(slow_and_quick);
+    let server = Server::start(slow_and_quick());
     let world = world(&server);
     case(&world, "race", "main", &["changed_files: [late]"], "lead");
     record(&world).await;
@@ -39,7 +55,7 @@ async fn background_children_take_their_steps_as_recorded() {
 
 #[tokio::test]
 async fn a_workflow_replays_with_its_commands_and_is_stale_once_its_script_changes() {
-    let server = Server::start(slow_and_quick);
+    let server = Server::start(slow_and_quick());
     let world = world(&server);
     let script = r#"export const meta = { name: "race", description: "Races." };
         const answers = await parallel(args.map((task) => () => agent(task)));
