@@ -14,7 +14,7 @@ use super::{
     history::History,
     hook_state::{Fired, Trigger},
     instruction_changes,
-    rebuilding::LaterInstructions,
+    later_instructions::LaterInstructions,
     resume::{self, Stopped},
     turns::Agent,
     verification::Verifier,

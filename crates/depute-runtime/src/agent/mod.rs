@@ -10,6 +10,7 @@ mod history;
 mod hook_events;
 mod hook_state;
 mod instruction_changes;
+mod later_instructions;
 mod lifecycle;
 mod notices;
 mod pacing;

@@ -11,8 +11,8 @@ use super::{
     delegation::Delegation,
     history::History,
     hook_state::{Fired, Trigger},
+    later_instructions::LaterInstructions,
     notices::{self, Notices},
-    rebuilding::LaterInstructions,
     summary,
     verification::Verifier,
 };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ModelSpec, ToolContext};
+use crate::ModelSpec;
 
 /// Even the smallest window gets results of this size.
 const MIN_RESULT_BYTES: usize = 1000;
@@ -19,11 +19,14 @@ pub struct ResultBounds {
 }
 
 impl ResultBounds {
+    /// The most that any result may hold.
+    pub const MAX_BYTES: usize = 32_000;
+
     /// The bounds that suit a model. A result may take an eighth of its window, at four bytes a token.
     pub fn of(model: &ModelSpec) -> Self {
         let bytes = model.context_window as usize / 2;
         Self {
-            max_bytes: bytes.clamp(MIN_RESULT_BYTES, ToolContext::MAX_RESULT_BYTES),
+            max_bytes: bytes.clamp(MIN_RESULT_BYTES, Self::MAX_BYTES),
             images: model.images,
         }
     }
@@ -32,7 +35,7 @@ impl ResultBounds {
 impl Default for ResultBounds {
     fn default() -> Self {
         Self {
-            max_bytes: ToolContext::MAX_RESULT_BYTES,
+            max_bytes: Self::MAX_BYTES,
             images: true,
         }
     }

@@ -70,7 +70,7 @@ struct Notes {
 
 impl ToolContext {
     /// The most that any result may hold.
-    pub const MAX_RESULT_BYTES: usize = 32_000;
+    pub const MAX_RESULT_BYTES: usize = crate::ResultBounds::MAX_BYTES;
 
     /// The subfolder of [`answers_folder`](Self::answers_folder) that has the output of background commands.
     pub const COMMAND_LOGS: &str = "commands";
