@@ -107,18 +107,20 @@ impl KnownCache {
 
     pub(crate) fn is_installation(&self, path: &Utf8Path) -> bool {
         let mut patterns = self.installations.iter();
-        patterns.any(|pattern| matches(pattern, path.as_str()))
+        patterns.any(|pattern| matcher(pattern)(path.as_str()))
     }
 
     pub(crate) fn is_index(&self, path: &Utf8Path) -> bool {
         let mut patterns = self.indexes.iter();
-        patterns.any(|pattern| matches(pattern, path.as_str()))
+        patterns.any(|pattern| matcher(pattern)(path.as_str()))
     }
 }
 
-pub(crate) fn matches(pattern: &str, path: &str) -> bool {
+/// Compiles a pattern, which costs far more than trying a path on it.
+pub(crate) fn matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+    let compiled = glob.map(|glob| glob.compile_matcher());
+    move |path| compiled.as_ref().is_ok_and(|glob| glob.is_match(path))
 }
 
 pub(crate) const KNOWN_CACHES: &[KnownCache] = &[

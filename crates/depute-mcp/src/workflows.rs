@@ -18,11 +18,7 @@ pub(crate) fn tool(project: &Project) -> Option<Value> {
         "Run a saved workflow of many sub-agents, and get the value that it returns. Workflows:",
     );
     for workflow in workflows.active().take(MAX_LISTED) {
-        let purpose = workflow
-            .when_to_use
-            .as_ref()
-            .or(workflow.description.as_ref());
-        let purpose = one_line(purpose.map_or("", String::as_str), 300);
+        let purpose = one_line(workflow.purpose(), 300);
         description.push_str(&format!("\n- {}: {purpose}", one_line(&workflow.name, 100)));
     }
     Some(json!({

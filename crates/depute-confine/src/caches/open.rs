@@ -45,8 +45,11 @@ impl Cache {
             let mut folders = vec![self.path.clone()];
             for name in pattern.split('/') {
                 folders = folders.iter().flat_map(|it| folders_in(it)).collect();
-                folders
-                    .retain(|it| known_caches::matches(name, it.file_name().unwrap_or_default()));
+                if folders.is_empty() {
+                    return false;
+                }
+                let matches = known_caches::matcher(name);
+                folders.retain(|it| matches(it.file_name().unwrap_or_default()));
             }
             !folders.is_empty()
         })

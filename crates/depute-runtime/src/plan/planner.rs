@@ -192,13 +192,9 @@ impl Planner {
         )?;
         plan.0.system_prompt = prompts::main_agent(&context, &skill_list);
         let workflows = self.workflows();
-        let purposes = workflows.active().map(|workflow| {
-            let purpose = workflow
-                .when_to_use
-                .as_ref()
-                .or(workflow.description.as_ref());
-            (workflow.name.as_str(), purpose.map_or("", String::as_str))
-        });
+        let purposes = workflows
+            .active()
+            .map(|workflow| (workflow.name.as_str(), workflow.purpose()));
         plan.0
             .system_prompt
             .push_str(&prompts::workflow_list(purposes));

@@ -69,6 +69,12 @@ impl Workflow {
         workflow
     }
 
+    /// What a model is told of it: when to use it, or else what it does.
+    pub fn purpose(&self) -> &str {
+        let purpose = self.when_to_use.as_ref().or(self.description.as_ref());
+        purpose.map_or("", String::as_str)
+    }
+
     fn fill_in(
         &mut self,
         engine: &dyn ScriptEngine,

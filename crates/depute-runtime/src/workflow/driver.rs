@@ -332,7 +332,9 @@ impl<'a> Driver<'a> {
         );
         // A count that the workflow shares with an agent above has its earlier agents already.
         let is_counted = has_agent && calls.node.placement.spawn_count.is_some();
-        if !is_counted && !spawns.add() && !has_agent {
+        let is_within_limit = is_counted || spawns.add();
+        // An agent that has started before goes on even past the limit.
+        if !is_within_limit && !has_agent {
             spawns.take_back();
             return Err(format!(
                 "this run has used all of its {} spawns; --max-spawns sets that",
