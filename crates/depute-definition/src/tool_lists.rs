@@ -47,14 +47,30 @@ pub(crate) fn parse_limited<'a>(
     parse(field, list, |phrase| Ok(words(phrase)))
 }
 
+fn negation_error(field: &Field, negation: &str) -> Diagnostic {
+    let span = field.span_of(negation);
+    // At the start of a line, the dash was meant to begin an item.
+    let starts_line = span.source().trim_start().starts_with(negation);
+    let error = match negation.strip_prefix('-') {
+        Some(tool) if starts_line => Diagnostic::error(format!(
+            "this item of `{}` needs a dash and then a space",
+            field.key
+        ))
+        .with_help(format!("write `- {tool}`, indented as the other items are")),
+        _ => Diagnostic::error(format!(
+            "`{negation}` can't take a tool out of `{}`",
+            field.key
+        ))
+        .with_help("name the unwanted tools in `disallowedTools`"),
+    };
+    error.at(span)
+}
+
 /// The names in the text between two commas of a list of allowed tools.
 fn allowed_names<'a>(field: &Field, phrase: &'a str) -> Result<Vec<&'a str>, Diagnostic> {
     let words = words(phrase);
     if let Some(negation) = words.iter().find(|word| is_negation(word)) {
-        let message = format!("`{negation}` can't take a tool out of `{}`", field.key);
-        return Err(Diagnostic::error(message)
-            .at(field.span_of(negation))
-            .with_help("name the unwanted tools in `disallowedTools`"));
+        return Err(negation_error(field, negation));
     }
     let phrase = phrase.trim();
     // `Web Search` is one tool. It doesn't include `search`, which reads files.

@@ -80,6 +80,10 @@ pub(crate) fn unexpected_key_warning(field: &Field) -> Diagnostic {
         unmet.fix
     } else if let Some(closest) = keys::closest_own_key(&field.key) {
         format!("did you mean `{closest}`?")
+    } else if let Some((first, _)) = field.key.split_once(' ')
+        && keys::own_keys().any(|key| key == first)
+    {
+        format!("write a colon after `{first}`, and put its text in quotes")
     } else {
         "it changes nothing, so remove it".to_owned()
     };

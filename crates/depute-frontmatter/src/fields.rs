@@ -34,9 +34,7 @@ pub(crate) fn read(
         Ok(None) => {
             fields.add_one_by_one(&raw_fields)?;
             match stray_line {
-                Some(line) => Err(Diagnostic::error("this line is not a field")
-                    .at(Span::whole(&line))
-                    .with_help("write fields as `key: value`, with a half-width colon")),
+                Some(line) => Err(misplaced::stray_line_error(rules, &line)),
                 None => Ok(()),
             }
         }
@@ -161,12 +159,12 @@ impl FieldReader<'_, '_> {
                 Ok(value)
             }
             (None, Some(warning)) => Err(warning.with_severity(Severity::Error)),
-            (None, None) => {
+            (None, None) => Err(misplaced::malformed_item_error(raw).unwrap_or_else(|| {
                 let message = format!("the value of `{}` can't be read: {cause}", raw.key);
-                Err(Diagnostic::error(message)
+                Diagnostic::error(message)
                     .at(span)
-                    .with_help("check its quotes, brackets and indentation"))
-            }
+                    .with_help("check its quotes, brackets and indentation")
+            })),
         };
         self.document.warnings.extend(misplaced);
         result

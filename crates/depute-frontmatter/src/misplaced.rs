@@ -7,6 +7,8 @@ use crate::{
     raw_field::{EXAMPLE_END, EXAMPLE_START, RawField, word},
 };
 
+const MAX_VALUE_CHARS: usize = 60;
+
 /// A line that was probably meant as a field of its own.
 pub(crate) struct MisplacedField<'a> {
     line: Line<'a>,
@@ -43,10 +45,56 @@ impl MisplacedField<'_> {
     }
 
     fn fix(&self) -> String {
-        let after_key = &self.line.content()[self.key.len()..];
-        let value = after_key.trim_start_matches([':', '：', '=', ' ', '\t', '\u{3000}']);
-        format!("write `{}: {value}` at the start of the line", self.key)
+        fix_for(&self.line, self.key)
     }
+}
+
+/// Says how to write a `line` that starts with `key` as a field.
+fn fix_for(line: &Line<'_>, key: &str) -> String {
+    let after_key = &line.content()[key.len()..];
+    let value = after_key.trim_start_matches([':', '：', '=', ' ', '\t', '\u{3000}']);
+    format!("write `{key}: {}` at the start of the line", cut(value))
+}
+
+/// The start of a value, which is enough for a fix to show.
+fn cut(value: &str) -> String {
+    match value.char_indices().nth(MAX_VALUE_CHARS) {
+        Some((end, _)) => format!("{}…", &value[..end]),
+        None => value.into(),
+    }
+}
+
+/// The error for a line that comes before any field.
+pub(crate) fn stray_line_error(rules: &KeyRules, line: &Line<'_>) -> Diagnostic {
+    let help = match word(line.content()) {
+        Ok((after_key, key)) if (rules.is_known)(key) && !after_key.contains('：') => {
+            fix_for(line, key)
+        }
+        _ => "write fields as `key: value`, with a half-width colon".into(),
+    };
+    Diagnostic::error("this line is not a field")
+        .at(Span::whole(line))
+        .with_help(help)
+}
+
+/// The error for the first line of a list that stands where an item does, and lacks the dash or the space after it.
+pub(crate) fn malformed_item_error(list: &RawField<'_>) -> Option<Diagnostic> {
+    if !list.inline.trim().is_empty() {
+        return None;
+    }
+    let is_item = |line: &Line<'_>| line.content() == "-" || line.content().starts_with("- ");
+    let items = list.content_lines().filter(|line| is_item(line));
+    let depth = items.map(Line::depth).min()?;
+    let line = list
+        .content_lines()
+        .find(|line| line.depth() <= depth && !is_item(line))?;
+    let item = cut(line.content().trim_start_matches('-').trim_start());
+    let message = format!("this item of `{}` needs a dash and then a space", list.key);
+    Some(
+        Diagnostic::error(message)
+            .at(Span::whole(line))
+            .with_help(format!("write `- {item}`, indented as the other items are")),
+    )
 }
 
 /// Finds the misplaced fields among the continuation lines of `parent`.
@@ -97,15 +145,15 @@ fn as_misplaced_field<'a>(
         return None;
     }
 
-    // With more words, or with an indent, a line without a colon is part of a wrapped sentence.
-    let has_one_more_word =
-        after_key.starts_with(char::is_whitespace) && !after_key.trim().contains(' ');
+    // With an indent, or in prose with more words, a line without a colon is part of a wrapped sentence.
+    let may_be_prose = rules.is_prose(parent.key) && after_key.trim().contains(' ');
+    let lacks_colon = after_key.starts_with(char::is_whitespace) && !may_be_prose;
     let cause = match after_key.trim_start().chars().next()? {
         '：' => "its colon is a full-width one",
         ':' if is_indented => "its line is indented",
         ':' => "no space follows its colon",
         '=' => "it has `=` in place of a colon",
-        _ if has_one_more_word && !is_indented => "it has no colon",
+        _ if lacks_colon && !is_indented => "it has no colon",
         _ => return None,
     };
     Some(MisplacedField {

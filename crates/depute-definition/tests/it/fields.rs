@@ -194,6 +194,40 @@ fn a_field_that_joins_the_value_above_is_reported_on_its_own_line_with_its_fix()
 }
 
 #[test]
+fn a_missing_colon_or_dash_is_reported_on_the_line_that_lacks_it() {
+    for (fields, line, fix) in [
+        (
+            "description When to use it",
+            3,
+            "`description: When to use it`",
+        ),
+        (
+            "tools: [grep]\ndescription When to use",
+            4,
+            "`description: When to use`",
+        ),
+        (
+            "description When: to use it",
+            3,
+            "a colon after `description`",
+        ),
+        ("tools:\n  - glob\n  -grep", 5, "`- grep`"),
+        ("tools:\n  -grep\n  - glob", 4, "`- grep`"),
+        ("tools:\n- glob\n-grep", 5, "`- grep`"),
+        ("tools:\n  - glob\n  grep", 5, "`- grep`"),
+    ] {
+        let diagnostics = read(fields).diagnostics;
+        assert_eq!(diagnostics.len(), 1, "{fields}: {diagnostics:?}");
+        assert_eq!(diagnostics[0].line(), Some(line), "{fields}");
+        assert!(
+            diagnostics[0].to_string().contains(fix),
+            "{}",
+            diagnostics[0]
+        );
+    }
+}
+
+#[test]
 fn a_key_within_a_block_or_a_sentence_is_not_reported() {
     for text in [
         "description: |\n  model: opus",
