@@ -55,7 +55,8 @@ const LAYERS: &[(&str, &[&str])] = &[
 
 /// A front end may use exactly the crates that are listed, and nothing beneath them.
 const FRONT_ENDS: &[(&str, &[&str])] = &[
-    ("cli", &["depute", "panel", "mcp"]),
+    ("acp", &["depute"]),
+    ("cli", &["depute", "panel", "mcp", "acp"]),
     ("mcp", &["depute"]),
     ("panel", &["depute"]),
 ];

@@ -11,7 +11,8 @@ use serde_json::Value;
 use crate::{check::Check, context::CaseContext};
 
 pub(crate) const TESTS_FOLDER: &str = ".bricks/tests";
-pub(crate) const MAIN_AGENT: &str = "main";
+/// The name by which a case means the main agent.
+pub const MAIN_AGENT: &str = "main";
 const KEYS: [&str; 10] = [
     "agent",
     "workflow",
@@ -197,8 +198,7 @@ impl Case {
 
     /// A workflow's `args`: the task, parsed if it is JSON.
     pub(crate) fn args(&self) -> Option<Value> {
-        let text = || self.task.clone().into();
-        (!self.task.is_empty()).then(|| serde_json::from_str(&self.task).unwrap_or_else(|_| text()))
+        depute_runtime::WorkflowRequest::parse_args(&self.task)
     }
 
     pub(crate) fn recording_path(&self) -> Utf8PathBuf {

@@ -70,6 +70,19 @@ impl<'a> Input<'a> {
     }
 }
 
+/// The keys of the inputs that any run of `case` has.
+pub(crate) fn keys_before_run(case: &Case) -> BTreeSet<String> {
+    let mut inputs = vec![Input::Task, Input::Setup, Input::Instructions];
+    inputs.extend(case.skills.iter().map(|name| Input::Skill(name)));
+    if let Some(path) = &case.instructions_file {
+        inputs.push(Input::File(path.as_str()));
+    }
+    if case.workflow.is_none() && case.agent != MAIN_AGENT {
+        inputs.push(Input::Agent(&case.agent));
+    }
+    inputs.iter().map(Input::key).collect()
+}
+
 /// The keys of the inputs that `run` had in the folder `root`.
 pub(crate) fn keys_of_run(
     case: &Case,
@@ -79,12 +92,7 @@ pub(crate) fn keys_of_run(
 ) -> BTreeSet<String> {
     let agents = copy.registry().agents();
     let files = instruction_files(run, root);
-    let mut inputs = vec![Input::Task, Input::Setup, Input::Instructions];
-    inputs.extend(files.iter().map(|path| Input::File(path)));
-    inputs.extend(case.skills.iter().map(|name| Input::Skill(name)));
-    if let Some(path) = &case.instructions_file {
-        inputs.push(Input::File(path.as_str()));
-    }
+    let mut inputs: Vec<_> = files.iter().map(|path| Input::File(path)).collect();
     for agent in run.agents() {
         let name = &agent.brief.agent;
         match &agent.brief.kind {
@@ -99,7 +107,9 @@ pub(crate) fn keys_of_run(
             inputs.extend(definition.skills.iter().map(|name| Input::Skill(name)));
         }
     }
-    inputs.iter().map(Input::key).collect()
+    let mut keys = keys_before_run(case);
+    keys.extend(inputs.iter().map(Input::key));
+    keys
 }
 
 /// The files in the project that a run's agents had in their system prompts.
@@ -216,7 +226,7 @@ pub(crate) fn digests<'a>(
 }
 
 /// A short hash. Text gets the same one in any encoding and with any line endings.
-fn digest(bytes: &[u8]) -> String {
+pub(crate) fn digest(bytes: &[u8]) -> String {
     let hash = match depute_frontmatter::decode(bytes) {
         Ok(text) => Sha256::digest(text.replace("\r\n", "\n").trim_end()),
         Err(_) => Sha256::digest(bytes),

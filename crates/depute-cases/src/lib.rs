@@ -8,6 +8,7 @@ mod discovery;
 mod error;
 mod evidence;
 mod files;
+mod freshness;
 mod from_run;
 mod inputs;
 mod judge;
@@ -27,7 +28,9 @@ mod template;
 mod transcript;
 mod trial;
 
+pub use case::MAIN_AGENT;
 pub use error::CaseError;
+pub use freshness::Fingerprint;
 pub use from_run::from_run;
 pub use options::{Mode, Options};
 pub use results::{CaseResult, CaseStatus, CheckResult, ModelResult, Results};

@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use depute_host::Project;
 use depute_runtime::{StartError, blocking};
+use depute_types::Cancel;
 use futures_util::{StreamExt, stream};
 
 use crate::{
-    CaseError, CaseResult, CaseStatus, Mode, Options, Results,
+    CaseError, CaseResult, CaseStatus, Fingerprint, Mode, Options, Results,
     case::Case,
     discovery,
     template::Template,
@@ -16,6 +17,18 @@ use crate::{
 
 /// Each running trial has a copy of the project on the disk.
 const MAX_PARALLEL_TRIALS: u32 = 16;
+
+/// Each trial so many times, until `cancel` fires. The type is opaque, so that a suite's future can go to another thread.
+fn repeated(
+    trials: Vec<Trial>,
+    repeats: u32,
+    cancel: Cancel,
+) -> Box<dyn Iterator<Item = Trial> + Send> {
+    let all = trials
+        .into_iter()
+        .flat_map(move |trial| std::iter::repeat_n(trial, repeats as usize));
+    Box::new(all.take_while(move |_| !cancel.is_cancelled()))
+}
 
 /// Some cases of one project.
 #[derive(Clone)]
@@ -52,6 +65,14 @@ impl Suite {
             .map(|case| (case.name.as_str(), case.task.as_str()))
     }
 
+    /// What each case's result depends on, as it is now, by the case's name. It may block.
+    pub fn fingerprints(&self) -> BTreeMap<String, Fingerprint> {
+        let cases = self.cases.iter();
+        cases
+            .map(|case| (case.name.clone(), Fingerprint::of(case, &self.project)))
+            .collect()
+    }
+
     /// Runs the cases under one budget, each in a scratch copy, and tells `on_case` of each result in order. Nobody is asked for an
     /// approval. Once the suite is cancelled, no further trial starts and the suite fails.
     pub async fn run(
@@ -74,11 +95,7 @@ impl Suite {
             .limits
             .max_parallel
             .clamp(1, MAX_PARALLEL_TRIALS) as usize;
-        let all = trials
-            .iter()
-            .flat_map(|trial| std::iter::repeat_n(trial, repeats as usize))
-            .take_while(|_| !cancel.is_cancelled());
-        let mut results = stream::iter(all.cloned())
+        let mut results = stream::iter(repeated(trials, repeats, cancel.clone()))
             .map(Trial::run)
             .buffered(at_once)
             .chunks(repeats as usize);

@@ -107,6 +107,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Exit> {
         Command::Panel(args) => commands::serve::panel(cli, args),
         Command::Workflow(args) => commands::workflow::workflow(cli, args),
         Command::Batch(args) => commands::batch::batch(cli, args),
+        Command::Acp(args) => commands::serve::acp(args),
         Command::Mcp(args) => commands::serve::mcp(cli, args),
         Command::Servers { action } => commands::servers::servers(cli, action.as_ref()),
         Command::Login { provider, no_open } => commands::login::login(cli, provider, *no_open),

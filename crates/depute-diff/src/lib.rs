@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod compare;
+mod excerpts;
 mod hunks;
 pub mod merge;
 mod unified;
 
 pub use compare::{common_ends, compare};
+pub use excerpts::{Excerpt, excerpts};
 pub use unified::{unified, unified_as_text};

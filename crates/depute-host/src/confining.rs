@@ -11,6 +11,15 @@ use crate::{Host, HostError};
 /// What confines a project's commands. Its JSON is the `sandbox` of `depute explain --json`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct SandboxReport {
+    /// How commands run.
+    #[serde(skip)]
+    pub access: CommandAccess,
+    /// The folders beside the project that the settings let a command write.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub write: Vec<Utf8PathBuf>,
+    /// The further folders that the settings let a command read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read: Vec<Utf8PathBuf>,
     /// `bubblewrap`, `landlock` or `seatbelt`, if one is in use.
     pub backend: Option<String>,
     /// What a command can still reach or do.
@@ -19,11 +28,31 @@ pub struct SandboxReport {
     pub note: Option<String>,
 }
 
+/// How a project's commands run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CommandAccess {
+    /// A back end confines them.
+    Confined,
+    /// They have all of the user's rights, because the user asked for that.
+    Full,
+    /// No back end works, so each needs a person's approval, and then has all of the user's rights.
+    FullIfApproved,
+    /// None runs, since the back end that the user has chosen doesn't work.
+    None,
+}
+
 impl SandboxReport {
-    fn unconfined(note: String) -> Self {
+    fn without_backend(access: CommandAccess, note: String) -> Self {
+        let mut open = Vec::new();
+        if access != CommandAccess::None {
+            open.push("everything".into());
+        }
         Self {
+            access,
+            write: Vec::new(),
+            read: Vec::new(),
             backend: None,
-            open: vec!["everything".into()],
+            open,
             note: Some(note),
         }
     }
@@ -93,10 +122,13 @@ impl Host {
     ) -> SandboxReport {
         match sandbox {
             CommandSandbox::Confined(confinement) => self.confinement_report(confinement, project),
-            CommandSandbox::FullAccess(_) => SandboxReport::unconfined("--full-access".into()),
-            CommandSandbox::Unavailable(reason) => SandboxReport::unconfined(format!(
-                "each command needs a person or --full-access, since {reason}"
-            )),
+            CommandSandbox::FullAccess(_) => {
+                SandboxReport::without_backend(CommandAccess::Full, "--full-access".into())
+            }
+            CommandSandbox::Unavailable(reason) => SandboxReport::without_backend(
+                CommandAccess::FullIfApproved,
+                format!("each command needs a person or --full-access, since {reason}"),
+            ),
         }
     }
 
@@ -105,11 +137,8 @@ impl Host {
         let confiner = match confinement.confiner(project, &variables) {
             Ok(confiner) => confiner,
             Err(error) => {
-                return SandboxReport {
-                    backend: None,
-                    open: Vec::new(),
-                    note: Some(format!("no command runs, since {error}")),
-                };
+                let note = format!("no command runs, since {error}");
+                return SandboxReport::without_backend(CommandAccess::None, note);
             }
         };
         let mut open = Vec::new();
@@ -123,7 +152,12 @@ impl Host {
             open.push("control files");
         }
         open.extend(confiner.leaves_open());
+        // The confinement's own list has the folders of skills too. The setting was checked when that was made.
+        let read = self.expand_paths("sandbox.read", &self.settings.sandbox.read);
         SandboxReport {
+            access: CommandAccess::Confined,
+            write: confinement.write.clone(),
+            read: read.unwrap_or_default(),
             backend: Some(confiner.backend().to_string()),
             open: open.into_iter().map(String::from).collect(),
             note: confinement.why_no_better(&confiner, project, &variables),

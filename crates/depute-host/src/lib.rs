@@ -38,9 +38,10 @@ mod view;
 mod workflows;
 
 pub use check::ModelCheck;
-pub use confining::SandboxReport;
+pub use confining::{CommandAccess, SandboxReport};
 pub use conversation::{
-    Completions, Conversation, ConversationError, Interjection, Interjections, OwnCommand, Response,
+    Completions, Conversation, ConversationError, Ending, Interjection, Interjections, OwnCommand,
+    Response, SharedConversation, SlashCommand,
 };
 pub use depute_tools::supervise_if_asked;
 pub use environment::Environment;

@@ -57,6 +57,25 @@ pub struct SpendingRow {
     pub known_cost: f64,
 }
 
+impl Spending {
+    /// The sum of the rows, as a row with this `name`.
+    pub fn total_row(&self, name: &str) -> SpendingRow {
+        SpendingRow {
+            name: name.into(),
+            runs: self.runs,
+            usage: self.total,
+            known_cost: self.rows.iter().map(|row| row.known_cost).sum(),
+        }
+    }
+}
+
+impl SpendingRow {
+    /// The least that it has cost, if some of its requests had a price and others had none.
+    pub fn lower_bound(&self) -> Option<f64> {
+        (self.usage.cost_usd.is_none() && self.known_cost > 0.0).then_some(self.known_cost)
+    }
+}
+
 impl Host {
     /// Adds up the requests that were made from `since` on, in the runs of `project` or, without one, in all runs.
     pub fn spending(

@@ -1,6 +1,6 @@
 //! Replays one agent's lines into its transcript.
 
-use std::{mem, sync::Arc};
+use std::{mem, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
 use depute_types::{
@@ -98,6 +98,24 @@ impl Agent {
         self.transcript.history_start = 0;
         self.transcript.brief.system_prompt = String::new();
         self.is_trimmed = true;
+    }
+
+    /// Notes what an entry that was written `at` that time says of when the agent worked.
+    pub(crate) fn note_time(&mut self, entry: &Entry, at: SystemTime) {
+        let periods = &mut self.transcript.periods;
+        match entry {
+            Entry::Resumed { .. } => periods.begin(at),
+            Entry::Waiting { cause } => periods.switch(at, Some(cause.clone())),
+            Entry::Working => periods.switch(at, None),
+            Entry::Finished { .. } => periods.finish(at),
+            // A person or a later process adds these, even to an agent that was killed long ago.
+            Entry::Restricted { .. }
+            | Entry::Switched { .. }
+            | Entry::Imported
+            | Entry::PutBack { .. }
+            | Entry::Warned { .. } => {}
+            _ => periods.extend(at),
+        }
     }
 
     /// Applies one of the agent's entries, or returns `None` if it can't follow those before it.
@@ -223,6 +241,9 @@ impl Agent {
                 transcript.own.isolation.as_mut()?.commits.clear();
             }
             Entry::Delivered => transcript.delivered = true,
+            Entry::Phase { title } => transcript.phases.push(title),
+            // `note_time` has taken these.
+            Entry::Waiting { .. } | Entry::Working => {}
             Entry::Rerun {
                 script, void_calls, ..
             } => {
@@ -234,6 +255,7 @@ impl Agent {
                 }
                 transcript.news.clear();
                 transcript.own.answer.clear();
+                transcript.phases.clear();
             }
             Entry::ScriptCalling { key, command } => {
                 transcript.own.activity.calls += 1;
@@ -300,6 +322,8 @@ impl Agent {
             | Entry::Mailed { .. }
             | Entry::Verified(_)
             | Entry::Bounded(_)
+            | Entry::Waiting { .. }
+            | Entry::Working
             | Entry::PutBack { .. } => self.was_answered,
             _ => false,
         }

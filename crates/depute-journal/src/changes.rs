@@ -48,6 +48,8 @@ pub(crate) enum Cause {
         number: usize,
         /// Whether only background commands were running, so that the change may be the user's.
         is_background: bool,
+        /// Whether several commands were running, so that nobody can tell which made the change.
+        is_shared: bool,
     },
 }
 
@@ -107,6 +109,17 @@ impl Attempt {
             self.cause,
             Cause::Command {
                 is_background: true,
+                ..
+            }
+        )
+    }
+
+    /// Whether the change was made while several commands ran.
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(
+            self.cause,
+            Cause::Command {
+                is_shared: true,
                 ..
             }
         )

@@ -37,6 +37,7 @@ impl CommandStore<'_> {
     pub(crate) fn store(&mut self, changes: &CommandChanges) -> io::Result<StoredCommand> {
         let mut stored = StoredCommand {
             is_background: changes.is_background,
+            is_shared: changes.is_shared,
             folders: changes.folders.clone(),
             losses: changes.losses.clone(),
             ..StoredCommand::default()

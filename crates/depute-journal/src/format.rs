@@ -186,6 +186,13 @@ pub(crate) enum Entry {
         index: usize,
     },
     Delivered,
+    Waiting {
+        cause: String,
+    },
+    Working,
+    Phase {
+        title: String,
+    },
     /// What an undo is about to do, in case it is cut short.
     Undoing(StoredUndo),
     Undone(StoredUndo),
@@ -387,6 +394,9 @@ pub(crate) struct StoredCommand {
     /// Whether only background commands were running.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) is_background: bool,
+    /// Whether several commands were running.
+    #[serde(skip_serializing_if = "is_false")]
+    pub(crate) is_shared: bool,
     /// Format 3's losses, which have no cause.
     #[serde(skip_serializing)]
     pub(crate) lost: Vec<Utf8PathBuf>,

@@ -83,15 +83,30 @@ impl Record {
             .collect()
     }
 
-    /// The diff of each file that one of the run's agents changed itself.
+    /// The diff of each file that one of the run's agents changed itself. The [shared](Self::shared_diffs) ones are no agent's.
     pub fn diffs_of(&self, agent: &Transcript) -> Result<Vec<FileDiff>, JournalError> {
-        let is_agents = |attempt: &Attempt| attempt.by == agent.own.id;
+        self.diffs_among(agent, |attempt| {
+            attempt.by == agent.own.id && !attempt.is_shared()
+        })
+    }
+
+    /// The diff of each file that changed while several commands ran. Nobody can tell which of them did that.
+    pub fn shared_diffs(&self) -> Result<Vec<FileDiff>, JournalError> {
+        self.diffs_among(&self.root, Attempt::is_shared)
+    }
+
+    /// The diffs of an agent's changed files, over the attempts that `counts` accepts.
+    fn diffs_among(
+        &self,
+        agent: &Transcript,
+        counts: impl Fn(&Attempt) -> bool,
+    ) -> Result<Vec<FileDiff>, JournalError> {
         agent
             .own
             .changed_files
             .iter()
             .filter_map(|path| self.files.get_key_value(path))
-            .filter_map(|(path, changes)| self.diff(path, changes, is_agents).transpose())
+            .filter_map(|(path, changes)| self.diff(path, changes, &counts).transpose())
             .collect()
     }
 

@@ -199,7 +199,7 @@ impl Replay {
                 let mut outcome = self.settle_change(&id, state)?;
                 outcome.conflicts = conflicts;
                 outcome.reason = reason;
-                self.report_outcome(&id, outcome, at)?;
+                self.report_outcome(&id, outcome)?;
             }
             Entry::Undoing(undo) => self.begin_undo(undo),
             Entry::Undone(undo) => {
@@ -234,6 +234,9 @@ impl Replay {
             | Entry::Copied
             | Entry::Kept(_)
             | Entry::Imported
+            | Entry::Waiting { .. }
+            | Entry::Working
+            | Entry::Phase { .. }
             | Entry::Rerun { .. }
             | Entry::ScriptCalling { .. }
             | Entry::ScriptCalled { .. }
@@ -274,8 +277,8 @@ impl Replay {
     fn apply_to_agent(&mut self, id: &RunId, entry: Entry, at: SystemTime) -> Option<()> {
         self.observe_agent_entry(id, &entry, at)?;
         let agent = self.agents.get_mut(id)?;
+        agent.note_time(&entry, at);
         agent.apply(entry, self.unfinished)?;
-        agent.transcript.span.1 = at;
 
         let is_completed_child =
             *id != self.root && agent.transcript.own.status == Status::Completed;

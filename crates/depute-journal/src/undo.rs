@@ -4,7 +4,7 @@ mod options;
 mod scope;
 mod turns;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
@@ -22,6 +22,7 @@ use crate::{
     losses::RecordedLoss,
     moving::{Left, Move, Mover},
     repository_event::RepositoryEvent,
+    state::has_same_content,
 };
 
 /// The result of undoing a run.
@@ -30,6 +31,9 @@ use crate::{
 pub struct Undone {
     /// The files that are again as they were before the run, or gone if it created them.
     pub reverted: Vec<Utf8PathBuf>,
+    /// The files that have lost the run's later changes, and still have earlier ones. Only [`Record::undone`] lists any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partly_reverted: Vec<Utf8PathBuf>,
     /// The files that could not be reverted.
     pub left: Vec<Left>,
     /// Whether the run had commands.
@@ -64,8 +68,24 @@ impl Record {
             project: self.project.clone(),
             ..Undone::default()
         };
+        // A later undo of a file replaces an earlier one.
+        let undone_files = self.undos.iter().flat_map(|undo| &undo.files);
+        let states_after: HashMap<_, _> =
+            undone_files.map(|file| (&file.path, &file.after)).collect();
         for (path, changes) in &self.files {
-            if changes.standing != Standing::Written && !self.not_undone.contains_key(path) {
+            if changes.standing == Standing::Written || self.not_undone.contains_key(path) {
+                continue;
+            }
+            let original = changes.made().next().map(|first| &first.old);
+            let is_partial =
+                original
+                    .zip(states_after.get(path))
+                    .is_some_and(|(original, after)| {
+                        !after.iter().any(|state| has_same_content(state, original))
+                    });
+            if is_partial {
+                undone.partly_reverted.push(path.clone());
+            } else {
                 undone.reverted.push(path.clone());
             }
         }
@@ -75,7 +95,10 @@ impl Record {
                 reason: reason.clone(),
             });
         }
-        (!undone.reverted.is_empty() || !undone.left.is_empty()).then_some(undone)
+        let is_untouched = undone.reverted.is_empty()
+            && undone.partly_reverted.is_empty()
+            && undone.left.is_empty();
+        (!is_untouched).then_some(undone)
     }
 
     /// What an undo would do now. Unlike a [dry run](Undo::dry_run), it doesn't lock the record.

@@ -394,6 +394,13 @@ impl Writer {
                 alone: report.ended_alone,
             },
             Step::Delivered => Entry::Delivered,
+            Step::Waiting(cause) => Entry::Waiting {
+                cause: cause.into(),
+            },
+            Step::Working => Entry::Working,
+            Step::Phase(title) => Entry::Phase {
+                title: title.into(),
+            },
             Step::Rerun {
                 script,
                 void_calls,

@@ -6,18 +6,50 @@ import { partsOf, placeOf } from "./highlight.js";
 
 const MOST = 50;
 
-/** What could stand at the end of these lines, and how much of it is typed. @param {string[]} lines @param {Vocabulary} vocabulary */
-function choices(lines, vocabulary) {
-  const line = lines[lines.length - 1];
-  if (partsOf(lines).at(-1) !== "frontmatter") return { typed: "", words: [] };
-  const isKey = /^[\w-]*$/.test(line) && !line.startsWith("-");
+/** The key that a line starts a field with, if it does. @param {string} line */
+const keyOf = (line) => /^([\w-]+):/.exec(line)?.[1];
+
+/** The values that the field around line `index` has already. @param {string[]} lines @param {number} index */
+function valuesAround(lines, index) {
+  const start = lines.slice(0, index + 1).map(keyOf).map(Boolean).lastIndexOf(true);
+  const next = lines.findIndex((line, at) => at > index && keyOf(line));
+  const text = lines.slice(Math.max(start, 0), next < 0 ? undefined : next).join("\n");
+  return text.replace(/^[\w-]+:/, "").split(/[\s,[\]"']+/);
+}
+
+/**
+ * What could stand at the caret, best first, and how much of it is typed.
+ * @param {string} before The text before the caret. @param {string} after @param {Vocabulary} vocabulary
+ */
+function choices(before, after, vocabulary) {
+  const linesBefore = before.split("\n");
+  const index = linesBefore.length - 1;
+  const line = linesBefore[index];
+  if (partsOf(linesBefore).at(-1) !== "frontmatter") return { typed: "", words: [] };
   const typed = /[^\s,[\]"']*$/.exec(line)?.[0] ?? "";
-  const key = lines.map((it) => /^([\w-]+):/.exec(it)?.[1]).filter(Boolean).at(-1) ?? "";
-  const keys = vocabulary.keys.filter((name) => !lines.some((it) => it.startsWith(name + ":")));
-  const offered = isKey ? keys.map((name) => name + ": ") : Object.hasOwn(vocabulary.values, key) ? vocabulary.values[key] : [];
-  const position = (/** @type {string} */ word) => word.toLowerCase().indexOf(typed.toLowerCase());
-  const words = offered.filter((word) => position(word) >= 0 && word !== typed);
-  return { typed, words: words.sort((a, b) => Number(position(a) > 0) - Number(position(b) > 0)).slice(0, MOST) };
+
+  // What is being typed doesn't count as present.
+  const allLines = (before.slice(0, before.length - typed.length) + after).split("\n");
+  const parts = partsOf(allLines);
+  const frontmatter = allLines.map((it, at) => (parts[at] === "frontmatter" ? it : ""));
+  const key = linesBefore.map(keyOf).filter(Boolean).at(-1) ?? "";
+  let offered = /** @type {string[]} */ ([]);
+  if (/^[\w-]*$/.test(line) && !line.startsWith("-")) {
+    const present = frontmatter.map(keyOf);
+    offered = vocabulary.keys.filter((name) => !present.includes(name)).map((name) => name + ": ");
+  } else if (Object.hasOwn(vocabulary.values, key)) {
+    const present = valuesAround(frontmatter, index);
+    offered = vocabulary.values[key].filter((value) => !present.includes(value));
+  }
+
+  /** An exact match comes first, and then those that start with what is typed. @param {string} word */
+  function rank(word) {
+    const [wanted, found] = [typed.toLowerCase(), word.toLowerCase()];
+    return [found.replace(/: $/, "") === wanted, found.startsWith(wanted), found.includes(wanted)].indexOf(true);
+  }
+  const words = offered.filter((word) => rank(word) >= 0).sort((a, b) => rank(a) - rank(b));
+  const isComplete = words.length === 1 && words[0] === typed;
+  return { typed, words: isComplete ? [] : words.slice(0, MOST) };
 }
 
 /** @param {HTMLTextAreaElement} area @param {HTMLElement} sheet @param {HTMLElement} list @param {Vocabulary} vocabulary */
@@ -31,9 +63,10 @@ export function complete(area, sheet, list, vocabulary) {
 
   /** @param {boolean} isAsked */
   function open(isAsked) {
-    const lines = area.value.slice(0, area.selectionStart).split("\n");
+    const before = area.value.slice(0, area.selectionStart);
+    const lines = before.split("\n");
     const line = lines[lines.length - 1];
-    ({ typed, words } = choices(lines, vocabulary));
+    ({ typed, words } = choices(before, area.value.slice(area.selectionStart), vocabulary));
     chosen = -1;
     close();
     const [isMidWord, isAtValue] = [/[^\s,\]"']/.test(area.value.charAt(area.selectionStart)), /(?:[:,-] |\[)$/.test(line)];

@@ -74,7 +74,11 @@ function edit(form, sheet, { area, version }) {
     [isSaving, saves] = [false, saves + 1];
     const theirs = fetched?.response.ok && fieldsOf(fetched.page);
     if (fetched) update("notice", byId("notice", fetched.page));
-    if (!fetched || !theirs) return say("not_saved");
+    if (!fetched || !theirs) {
+      // Ctrl-S works from anywhere on the page, and the reason is at its top.
+      scrollTo(0, 0);
+      return say("not_saved");
+    }
     sessionStorage.removeItem(withinPanel(form.action));
     // If the file has changed again by now, the next save must still meet that change.
     savedText = body.get("text") ?? "";

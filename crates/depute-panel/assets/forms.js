@@ -2,7 +2,8 @@
 // A question or a confirmation takes no answer until it could have been read.
 
 import { all, byId, message, update } from "./dom.js";
-import { refresh, request, show } from "./live.js";
+import { refresh, request } from "./live.js";
+import { clearSent } from "./typed.js";
 
 const READING_MS = 800;
 const ARMED_MS = 6000;
@@ -27,10 +28,12 @@ function arm(form, button) {
   armed?.disarm();
   const [text, label, timer] = [button.textContent, button.ariaLabel, setTimeout(() => armed?.disarm(), ARMED_MS)];
   [button.textContent, button.ariaLabel] = [message("again"), `${label}: ${message("again")}`];
+  button.dataset.otherLabel = text ?? "";
   form.classList.add("armed");
   hold(form);
   const disarm = () => {
     [button.textContent, button.ariaLabel, button.ariaDisabled, armed] = [text, label, null, undefined];
+    button.dataset.otherLabel = message("again");
     form.classList.remove("armed");
     clearTimeout(timer);
   };
@@ -46,30 +49,24 @@ async function send(form, button) {
   if ("twice" in form.dataset) body.set("confirmed", "true");
   sending.add(form);
   const fetched = await request(form.getAttribute("action") ?? "", body);
+  if (fetched?.response.ok) clearSent(form, body);
   if (fetched?.response.ok && fetched.response.redirected && fetched.response.url !== location.href.split("#")[0]) {
     location.assign(fetched.response.url);
     return;
   }
+  // A message that has been sent is gone from its box, so the next one needn't wait.
+  if (fetched?.response.ok && form.getAttribute("id") === "say") sending.delete(form);
+  // The page is brought up to date first, since that takes away the notices about the run as it was.
+  if (fetched) await refresh();
   sending.delete(form);
   if (!fetched) return;
-  if (fetched.response.ok && byId("main", fetched.page)?.dataset.here === byId("main")?.dataset.here) show(fetched.page);
   update("notice", byId("notice", fetched.page));
-  if (fetched.response.ok) form.reset();
   if (byId("notice")?.children.length) byId("notice")?.scrollIntoView({ block: "center" });
-  refresh();
 }
-
-/** What is in them outlasts a change of language. The editor keeps its own text. */
-const typedFields = () => /** @type {HTMLInputElement[]} */ (all("main :is(input:not([type=hidden]), select, textarea:not(#text))"));
-
-const typed = JSON.parse(sessionStorage.getItem("typed") ?? "[]");
-sessionStorage.removeItem("typed");
-if (typed.length === typedFields().length) typedFields().forEach((field, index) => (field.value = typed[index]));
 
 document.addEventListener("submit", (event) => {
   const [form, button] = [/** @type {HTMLFormElement} */ (event.target), event.submitter];
-  if (event.defaultPrevented) return;
-  if (form.classList.contains("languages")) return sessionStorage.setItem("typed", JSON.stringify(typedFields().map((it) => it.value)));
+  if (event.defaultPrevented || form.classList.contains("languages")) return;
   event.preventDefault();
   if (sending.has(form)) return;
   if (button?.ariaDisabled) return hold(form);
@@ -80,6 +77,9 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") armed?.disarm();
+  const field = event.target instanceof HTMLTextAreaElement ? event.target : null;
+  const isSendKey = event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing;
+  if (isSendKey && field?.form?.getAttribute("id") === "say") field.form.requestSubmit();
   const form = event.target instanceof Element && event.target.closest(".question, .armed");
   if (form && event.repeat && event.key === "Enter") {
     event.preventDefault();

@@ -2,7 +2,7 @@
 
 import { all, byId, message, parse, update } from "./dom.js";
 
-/** A run in another process may die without a word. */
+/** A run in another process may die without a word, and nothing tells of a change to a skill or a hook. */
 const LOOK_MS = 2000;
 
 /** Each is called as a fetch begins, and gives what to do with the page. @type {(() => (page: Document) => void)[]} */
@@ -32,10 +32,11 @@ export async function request(url, body) {
 }
 
 /** Takes over the live parts of `page`. @param {Document} page */
-export function show(page) {
+function show(page) {
   // What was done to a run may not hold once it has changed again.
   const [ours, theirs] = [document, page].map((it) => Number(all("[data-version]", it)[0]?.dataset.version));
   if (theirs > ours) all("#notice .good").forEach((notice) => notice.remove());
+  document.dispatchEvent(new Event("showing"));
   for (const part of all("[data-live]", page)) update(part.id, part);
   if (byId("main", page)) document.title = page.title;
   document.dispatchEvent(new Event("shown"));
@@ -92,5 +93,6 @@ setInterval(() => {
   if (source?.readyState === EventSource.CLOSED) connect();
   // A hidden tab's title still tells of a question.
   const isGoing = document.querySelector("[data-going], #cancel") !== null;
-  if (isGoing && (document.hidden || !byId("cancel"))) refresh();
+  const isPolled = document.querySelector("[data-polled]") !== null && !document.hidden;
+  if (isGoing || isPolled) refresh();
 }, LOOK_MS);

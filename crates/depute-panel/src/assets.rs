@@ -25,7 +25,10 @@ pub(crate) const ASSETS: &[Asset] = &[
     asset!("completion.js", "text/javascript"),
     asset!("dom.js", "text/javascript"),
     asset!("editor.js", "text/javascript"),
+    asset!("filter.js", "text/javascript"),
+    asset!("follow.js", "text/javascript"),
     asset!("forms.js", "text/javascript"),
     asset!("highlight.js", "text/javascript"),
     asset!("live.js", "text/javascript"),
+    asset!("typed.js", "text/javascript"),
 ];

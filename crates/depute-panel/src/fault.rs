@@ -14,7 +14,7 @@ use maud::html;
 
 use crate::{
     language::Language,
-    markup::{Page, document, message, notice},
+    markup::{Page, document, notice},
 };
 
 /// Why a request failed.
@@ -96,7 +96,7 @@ fn error_page(words: Language, why: &str) -> Page {
     let content = html! {
         main {
             header { h1 { (title) } }
-            #notice { (notice("bad", message(why))) }
+            #notice { (notice("bad", words.relay(why))) }
             a href="agents" { (words.word("fault.back")) }
         }
     };

@@ -15,6 +15,8 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::{interpolation::interpolate, phrases};
+
 const COOKIE: &str = "depute-language";
 
 type Messages = HashMap<&'static str, &'static str>;
@@ -94,6 +96,17 @@ impl Language {
         with_code_spans(self.word(key), |part| interpolate(part, arguments))
     }
 
+    /// A library's message as HTML, in the panel's own words if it knows that one. Backticks mark code.
+    pub(crate) fn relay(self, message: impl Display) -> Markup {
+        let text = self.reword(&message.to_string().replace("\r\n", "\n"));
+        with_code_spans(&text, |part| revealed(part).into_owned())
+    }
+
+    /// A library's message as plain text, in the panel's own words if it knows that one.
+    pub(crate) fn reword(self, message: &str) -> String {
+        phrases::reword(message, self.tag())
+    }
+
     /// Translates an enum's variant by the key `KIND.NAME`, where `NAME` is its name in JSON. A variant that has no
     /// message is shown by that name.
     pub(crate) fn name(self, kind: &str, variant: impl Serialize) -> String {
@@ -132,30 +145,12 @@ impl Language {
 }
 
 /// Renders the parts of `text` that stand between backticks as code. Every part first goes through `prepare`.
-pub(crate) fn with_code_spans(text: &str, prepare: impl Fn(&str) -> String) -> Markup {
+fn with_code_spans(text: &str, prepare: impl Fn(&str) -> String) -> Markup {
     html! {
         @for (index, part) in text.split('`').enumerate() {
             @if index % 2 == 1 { code { (prepare(part)) } } @else { (prepare(part)) }
         }
     }
-}
-
-/// Replaces each `{N}` in `message` with that argument, whose invisible characters are revealed.
-fn interpolate(message: &str, arguments: &[&dyn Display]) -> String {
-    let mut text = String::new();
-    let mut rest = message;
-    while let Some((before, opened)) = rest.split_once('{')
-        && let Some((index, after)) = opened.split_once('}')
-    {
-        text.push_str(before);
-        if let Ok(index) = index.parse::<usize>()
-            && let Some(argument) = arguments.get(index)
-        {
-            text.push_str(&revealed(&argument.to_string()));
-        }
-        rest = after;
-    }
-    text + rest
 }
 
 /// The form with which the user picks a language.

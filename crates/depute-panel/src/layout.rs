@@ -1,5 +1,6 @@
 //! The frame around every page.
 
+use depute::types::RunId;
 use maud::{Markup, html};
 
 use crate::{
@@ -12,18 +13,32 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Section {
     Agents,
+    Chat,
+    Workflows,
     Runs,
+    Spending,
     Reach,
     Settings,
 }
 
 impl Section {
-    const ALL: [Self; 4] = [Self::Agents, Self::Runs, Self::Reach, Self::Settings];
+    const ALL: [Self; 7] = [
+        Self::Agents,
+        Self::Chat,
+        Self::Workflows,
+        Self::Runs,
+        Self::Spending,
+        Self::Reach,
+        Self::Settings,
+    ];
 
     fn path(self) -> &'static str {
         match self {
             Self::Agents => "/agents",
+            Self::Chat => "/chat",
+            Self::Workflows => "/workflows",
             Self::Runs => "/runs",
+            Self::Spending => "/spending",
             Self::Reach => "/reach",
             Self::Settings => "/settings",
         }
@@ -32,7 +47,10 @@ impl Section {
     fn label_key(self) -> &'static str {
         match self {
             Self::Agents => "nav.agents",
+            Self::Chat => "nav.chat",
+            Self::Workflows => "nav.workflows",
             Self::Runs => "nav.runs",
+            Self::Spending => "nav.spending",
             Self::Reach => "nav.reach",
             Self::Settings => "nav.settings",
         }
@@ -43,12 +61,9 @@ impl Section {
 /// which is either the runs or the agents.
 pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Markup) -> Page {
     let words = place.words;
-    let trials = place.state.trials.all();
-    let waiting: Vec<_> = trials
-        .iter()
-        .filter(|(_, trial)| trial.has_question())
-        .collect();
-    let follows_runs = section == Section::Runs || place.path == "/tests";
+    let waiting = place.state.active.questions();
+    let follows_runs =
+        matches!(section, Section::Runs | Section::Spending) || place.path == "/tests";
     let topic = if follows_runs { "runs" } else { "agents" };
     let body = html! {
         a.skip href="#main" { (words.word("nav.skip")) }
@@ -64,11 +79,12 @@ pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Marku
                 @if let Some(fault) = &place.opened.fault {
                     (notice("bad", words.say("settings.broken", &[fault])))
                 }
-                @for (id, trial) in &waiting {
-                    @let is_this_page = place.path == "/trial" && *id == place.item();
-                    @if !is_this_page {
-                        a.notice.warn href=(link("/trial", false, Some(&trial.project), Some(id))) {
-                            (words.say("trial.is_waiting", &[&trial.agent]))
+                @for (project, question) in &waiting {
+                    @let run = question.agent.root();
+                    @let is_on_this_page = place.path == "/run" && RunId::new(place.item()).root() == run;
+                    @if !is_on_this_page {
+                        a.notice.warn href=(link("/run", false, Some(project), Some(run.as_str()))) {
+                            (words.say("question.is_waiting", &[&question.agent_name]))
                         }
                     }
                 }
@@ -79,7 +95,7 @@ pub(crate) fn page(place: &Place, section: Section, title: &str, content: &Marku
     let title = if waiting.is_empty() {
         title.into()
     } else {
-        words.text("trial.title_waiting", &[&title])
+        words.text("question.in_title", &[&title])
     };
     document(words, &title, &body)
 }

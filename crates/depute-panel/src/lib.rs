@@ -1,19 +1,23 @@
 #![doc = include_str!("../README.md")]
 
+mod active;
 mod assets;
 mod fault;
 mod guard;
+mod interpolation;
+mod jobs;
 mod language;
 mod layout;
 mod live;
 mod markdown;
 mod markup;
 mod pages;
+mod phrases;
 mod place;
+mod signals;
 mod state;
 mod suites;
 mod summary;
-mod trials;
 
 use std::{io, sync::Arc};
 
@@ -33,7 +37,10 @@ pub use crate::state::HostLoader;
 use crate::{
     assets::ASSETS,
     guard::Guard,
-    pages::{agents, changes, editor, reach, run, runs, settings, task, tests, trial},
+    pages::{
+        agents, changes, chat, editor, question, reach, run, runs, settings, spending, steering,
+        tests, trust, workflows,
+    },
     place::Place,
     state::State,
 };
@@ -59,9 +66,13 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
         ("/copy", post(agents::copy)),
         ("/edit", get(editor::open).post(editor::save)),
         ("/preview", post(editor::preview)),
-        ("/try", get(task::form).post(task::start)),
-        ("/trial", get(trial::show).post(trial::answer)),
-        ("/follow", post(trial::follow)),
+        ("/chat", get(chat::form).post(chat::start)),
+        ("/say", post(steering::say)),
+        ("/retry", post(steering::retry)),
+        ("/stop", post(steering::stop)),
+        ("/answer", post(question::answer)),
+        ("/workflows", get(workflows::list).post(workflows::start)),
+        ("/spending", get(spending::show)),
         ("/runs", get(runs::list)),
         ("/run", get(run::show).post(changes::undo)),
         ("/undo", get(changes::preview)),
@@ -70,6 +81,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Arc<State>>)> {
         ("/tests", get(tests::show).post(tests::run)),
         ("/case", post(tests::save)),
         ("/reach", get(reach::show)),
+        ("/trust", post(trust::save)),
         ("/settings", get(settings::show).post(settings::save)),
     ];
     for asset in ASSETS {
@@ -137,7 +149,7 @@ impl Panel {
             served = axum::serve(self.listener, app).into_future() => served?,
             () = stop.cancelled() => {}
         }
-        tokio::join!(self.state.trials.end_all(), self.state.suites.end_all());
+        tokio::join!(self.state.active.end_all(), self.state.suites.end_all());
         Ok(())
     }
 }

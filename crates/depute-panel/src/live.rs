@@ -38,9 +38,9 @@ struct PageWatch {
 impl PageWatch {
     async fn new(state: Arc<State>, shows_runs: bool) -> Self {
         let mut changes = if shows_runs {
-            state.trials.changed.subscribe()
+            state.signals.runs()
         } else {
-            state.agents_changed.subscribe()
+            state.signals.agents()
         };
         // The first event comes at once, so a page that lost its connection catches up.
         changes.mark_changed();

@@ -3,10 +3,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use axum::response::Html;
-use depute::{Status, text::revealed};
+use depute::{
+    Status,
+    definition::{Diagnostic, Severity},
+    text::{one_line, revealed},
+};
 use maud::{DOCTYPE, Markup, Render, html};
 
-use crate::language::{Language, with_code_spans};
+use crate::language::Language;
 
 /// A whole HTML document, as a response.
 pub(crate) type Page = Html<String>;
@@ -35,9 +39,20 @@ pub(crate) fn notice(tone: &str, content: impl Render) -> Markup {
     html! { p class={ "notice " (tone) } role=(role) { (content) } }
 }
 
-/// Renders a library's message, in which backticks mark code.
-pub(crate) fn message(text: impl ToString) -> Markup {
-    with_code_spans(&text.to_string(), |part| shown(part))
+/// The answer to a form of a page that stays. The script shows these notices there, and fetches that page again.
+pub(crate) fn notices_alone(words: Language, notices: &Markup) -> Page {
+    document(words, "", &html! { #notice { (notices) } })
+}
+
+/// A diagnostic of a card's file, in one short paragraph.
+pub(crate) fn short_diagnostic(words: Language, diagnostic: &Diagnostic) -> Markup {
+    const MAX_CHARS: usize = 240;
+    html! {
+        p.problem.bad[diagnostic.is_error()].warn[diagnostic.severity == Severity::Warning] {
+            @if let Some(line) = diagnostic.line() { (words.text("editor.line", &[&line])) ": " }
+            (words.relay(one_line(&diagnostic.to_string(), MAX_CHARS)))
+        }
+    }
 }
 
 /// Prepares a file's or a model's text for a page: each invisible character becomes a visible escape.
@@ -71,6 +86,7 @@ pub(crate) fn status(words: Language, status: Status) -> Markup {
 ///
 /// `full_label` is for screen readers, which lack the context of what stands beside the button.
 pub(crate) fn confirm_button(
+    words: Language,
     action: &str,
     fields: &[(&str, &str)],
     label: &str,
@@ -79,7 +95,8 @@ pub(crate) fn confirm_button(
     html! {
         form id=(id((action, fields))) method="post" action=(action) data-twice data-fixed {
             @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
-            button.danger aria-label=(full_label) { (label) }
+            // The style sheet makes room for the other label, so that the button stays where it is for the second click.
+            button.danger aria-label=(full_label) data-other-label=(words.word("script.again")) { (label) }
         }
     }
 }
@@ -93,13 +110,28 @@ pub(crate) struct Confirmed {
 
 /// Renders a unified diff, without the two lines that name its file.
 pub(crate) fn diff(diff: &str) -> Markup {
+    whole_diff(diff.splitn(3, '\n').nth(2).unwrap_or_default())
+}
+
+/// Renders every line of one or more unified diffs.
+pub(crate) fn whole_diff(diff: &str) -> Markup {
+    let diff = shown(diff);
+    let lines = Vec::from_iter(diff.split_inclusive('\n'));
+    // A changed line may begin as a file's header does, but no hunk's header follows a pair of them.
+    let starts_header = |index: usize| match lines[index..] {
+        [old, new, hunk, ..] => {
+            old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@")
+        }
+        _ => false,
+    };
     html! {
         pre.diff {
-            @for line in shown(diff).split_inclusive('\n').skip(2) {
+            @for (index, line) in lines.iter().enumerate() {
+                @let is_header = starts_header(index) || starts_header(index.saturating_sub(1));
                 span
-                    .added[line.starts_with('+')]
-                    .removed[line.starts_with('-')]
-                    .hunk[line.starts_with('@')]
+                    .added[!is_header && line.starts_with('+')]
+                    .removed[!is_header && line.starts_with('-')]
+                    .hunk[is_header || line.starts_with('@')]
                 { (line) }
             }
         }

@@ -10,12 +10,16 @@ use axum::{
 use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Project, Session,
+    host::RunError,
+    journal::JournalError,
     registry::{AgentFile, Registry, Scope},
     runtime::StartError,
+    types::RunId,
 };
 use serde::Deserialize;
 
 use crate::{
+    active::ActiveRun,
     fault::Fault,
     language::Language,
     state::{Opened, State},
@@ -124,7 +128,7 @@ impl Place {
             "/agents" | "/edit" | "/delete" | "/copy" if self.is_global => {
                 link(path, true, None, item)
             }
-            "/try" => link(path, self.is_global, project, item),
+            "/chat" => link(path, self.is_global && item.is_some(), project, item),
             _ => link(path, false, project, item),
         }
     }
@@ -133,14 +137,6 @@ impl Place {
     pub(crate) fn afresh(&self) -> Self {
         Self {
             opened: self.state.opened(),
-            ..self.clone()
-        }
-    }
-
-    /// This request's scope and item, for the page at another path.
-    pub(crate) fn at(&self, path: &str) -> Self {
-        Self {
-            path: path.into(),
             ..self.clone()
         }
     }
@@ -175,6 +171,24 @@ impl Place {
         })
     }
 
+    /// Words an error about a run for the panel.
+    pub(crate) fn explain_run(&self, error: RunError) -> Fault {
+        match error {
+            RunError::Start(error) => self.explain(&error),
+            RunError::Journal(JournalError::Elsewhere(project)) => {
+                Fault::missing(self.words.text("run.elsewhere", &[&project]))
+            }
+            RunError::NoSuchChild { .. } => Fault::missing(self.words.word("fault.no_page")),
+            other => other.into(),
+        }
+    }
+
+    /// What the panel has of a run, if that belongs to this request's project.
+    pub(crate) fn active(&self, run: &RunId) -> Option<ActiveRun> {
+        let active = self.state.active.get(run);
+        active.filter(|active| active.project == self.project().root())
+    }
+
     pub(crate) fn registry(&self) -> &Registry {
         if self.is_global {
             &self.opened.global
@@ -198,6 +212,15 @@ impl Place {
             Scope::Global
         } else {
             Scope::Project
+        }
+    }
+
+    /// The scope in which the request's file lies, or lay until it was deleted. A project's page has global agents too.
+    pub(crate) fn scope_of_item(&self) -> Scope {
+        let global_folder = self.registry().folders().agents(Scope::Global);
+        match global_folder {
+            Some(folder) if Utf8Path::new(self.item()).starts_with(&folder) => Scope::Global,
+            _ => self.scope(),
         }
     }
 

@@ -9,9 +9,10 @@ use depute::{
     registry::{Registry, Watch},
 };
 use parking_lot::Mutex;
-use tokio::sync::watch;
 
-use crate::{fault::Fault, suites::Suites, summary::Summaries, trials::Trials};
+use crate::{
+    active::ActiveRuns, fault::Fault, signals::Signals, suites::Suites, summary::Summaries,
+};
 
 /// Gives the host as the settings now have it.
 pub type HostLoader = Box<dyn Fn() -> Result<Host, HostError> + Send + Sync>;
@@ -19,9 +20,8 @@ pub type HostLoader = Box<dyn Fn() -> Result<Host, HostError> + Send + Sync>;
 pub(crate) struct State {
     load: HostLoader,
     opened: Mutex<Arc<Opened>>,
-    /// Fires when an agent's file changes, and when a question comes or goes, which every page shows.
-    pub(crate) agents_changed: watch::Sender<()>,
-    pub(crate) trials: Arc<Trials>,
+    pub(crate) signals: Signals,
+    pub(crate) active: Arc<ActiveRuns>,
     pub(crate) suites: Arc<Suites>,
     pub(crate) summaries: Summaries,
     _watches: Vec<Watch>,
@@ -69,23 +69,18 @@ impl State {
             return Err(Fault::missing("The panel needs a project."));
         }
         let opened = open(&load, roots)?;
-        let agents_changed = watch::Sender::new(());
+        let signals = Signals::default();
         let mut watches = Vec::new();
         for project in &opened.projects {
-            let changed = agents_changed.clone();
-            watches.push(
-                project
-                    .registry()
-                    .watch(move |_| changed.send_replace(()))?,
-            );
+            let signals = signals.clone();
+            watches.push(project.registry().watch(move |_| signals.all_changed())?);
         }
-        let trials = Arc::new(Trials::new(agents_changed.clone()));
         Ok(Self {
             load,
             opened: Mutex::new(Arc::new(opened)),
-            agents_changed,
-            suites: Arc::new(Suites::new(trials.changed.clone())),
-            trials,
+            active: Arc::new(ActiveRuns::new(signals.clone())),
+            suites: Arc::new(Suites::new(signals.clone())),
+            signals,
             summaries: Summaries::default(),
             _watches: watches,
         })

@@ -1,14 +1,20 @@
 //! The test cases that the panel is running, or has run.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::SystemTime,
+};
 
 use camino::Utf8PathBuf;
 use depute::{
-    cases::{CaseResult, Options, Suite},
+    cases::{CaseResult, Fingerprint, Options, Suite},
+    runtime::blocking,
     types::Cancel,
 };
 use parking_lot::Mutex;
-use tokio::{runtime::Handle, sync::watch};
+
+use crate::signals::Signals;
 
 /// Names the test cases of one agent in one project.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -22,6 +28,10 @@ pub(crate) struct SuiteKey {
 pub(crate) struct SuiteRun {
     /// The cases that have finished so far.
     pub(crate) results: Vec<CaseResult>,
+    /// What each case depended on when it ran, by its name.
+    pub(crate) fingerprints: BTreeMap<String, Fingerprint>,
+    /// When the run ended.
+    pub(crate) ended: Option<SystemTime>,
     /// Why the run stopped before its last case.
     pub(crate) error: Option<String>,
     /// Stops the run. It is `None` once the run has ended.
@@ -44,15 +54,14 @@ impl SuiteRun {
 /// The latest run of each agent's test cases.
 pub(crate) struct Suites {
     runs: Mutex<HashMap<SuiteKey, SuiteRun>>,
-    /// Signalled whenever a run has a new result, or ends.
-    changed: watch::Sender<()>,
+    signals: Signals,
 }
 
 impl Suites {
-    pub(crate) fn new(changed: watch::Sender<()>) -> Self {
+    pub(crate) fn new(signals: Signals) -> Self {
         Self {
             runs: Mutex::default(),
-            changed,
+            signals,
         }
     }
 
@@ -61,28 +70,38 @@ impl Suites {
         self.runs.lock().get(key).cloned().unwrap_or_default()
     }
 
-    /// Runs a suite in the background, unless it is running already.
+    /// Runs a suite in the background, unless it is running already. It blocks.
     pub(crate) fn start(self: &Arc<Self>, key: SuiteKey, suite: Suite, options: Options) {
+        let fingerprints = suite.fingerprints();
         let mut runs = self.runs.lock();
         if runs.get(&key).is_some_and(SuiteRun::is_running) {
             return;
         }
         let run = SuiteRun {
             cancel: Some(options.cancel.clone()),
+            fingerprints,
             ..SuiteRun::default()
         };
         runs.insert(key.clone(), run);
+        // A suite takes no thread while it waits for its model, so any number of them leaves the pages theirs.
+        tokio::spawn(self.clone().run(key, suite, options));
+    }
 
-        let suites = self.clone();
-        let runtime = Handle::current();
-        tokio::task::spawn_blocking(move || {
-            let on_result =
-                |case: &CaseResult| suites.update(&key, |run| run.results.push(case.clone()));
-            let outcome = runtime.block_on(suite.run(options, on_result));
-            suites.update(&key, |run| {
-                run.cancel = None;
-                run.error = outcome.err().map(|error| error.to_string());
-            });
+    async fn run(self: Arc<Self>, key: SuiteKey, suite: Suite, options: Options) {
+        let on_result = |case: &CaseResult| self.update(&key, |run| run.results.push(case.clone()));
+        let outcome = suite.run(options, on_result).await;
+        // A new recording may depend on more than the last one did.
+        let afterwards = blocking(move || suite.fingerprints()).await;
+        self.update(&key, |run| {
+            for (name, later) in afterwards {
+                run.fingerprints
+                    .entry(name)
+                    .or_default()
+                    .complete_from(later);
+            }
+            run.cancel = None;
+            run.ended = Some(SystemTime::now());
+            run.error = outcome.err().map(|error| error.to_string());
         });
     }
 
@@ -92,13 +111,13 @@ impl Suites {
             run.cancel();
         }
         let all_ended = |(): &()| !self.runs.lock().values().any(SuiteRun::is_running);
-        let _ = self.changed.subscribe().wait_for(all_ended).await;
+        let _ = self.signals.runs().wait_for(all_ended).await;
     }
 
     fn update(&self, key: &SuiteKey, change: impl FnOnce(&mut SuiteRun)) {
         if let Some(run) = self.runs.lock().get_mut(key) {
             change(run);
         }
-        self.changed.send_replace(());
+        self.signals.runs_changed();
     }
 }

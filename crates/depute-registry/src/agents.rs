@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use depute_definition::{Definition, Diagnostic, Severity, name_key};
 use depute_text::{cut, suggest};
 
-use crate::{AgentFile, FileStatus};
+use crate::{AgentFile, FileStatus, Scope};
 
 /// Why a name gives no agent.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -107,6 +107,24 @@ impl Agents {
         match &file.definition {
             Some(agent) if file.status == FileStatus::Active => Ok((file, agent)),
             _ => Err(LookupError::blocked(name, file)),
+        }
+    }
+
+    /// Finds the file that has this name first within `scope`, even if another scope's shadows it.
+    pub fn find_in_scope(
+        &self,
+        name: &str,
+        scope: Scope,
+    ) -> Result<(&AgentFile, &Definition), LookupError> {
+        let mut files = self
+            .named(name)
+            .filter(|file| file.status != FileStatus::Ignored);
+        let Some(file) = files.find(|file| file.scope == scope) else {
+            return Err(self.not_found(name));
+        };
+        match &file.definition {
+            Some(agent) => Ok((file, agent)),
+            None => Err(LookupError::blocked(name, file)),
         }
     }
 

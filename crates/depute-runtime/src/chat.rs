@@ -9,11 +9,12 @@ use crate::{
     agent,
     assignment::{Assignment, StartReason},
     builder::SessionBuilder,
-    drivers::{Run, RunStart},
+    drivers::{Run, RunStart, new_id},
     model::ModelClient,
     plan::{Plan, Spawn, split_invocation},
     prompts,
     resuming::refuse_batch,
+    rules::Reload,
     session::Session,
     start_error::{FollowUpError, StartError},
     supervisor::{ChatState, LiveAgents, Mailbox, Work},
@@ -24,6 +25,8 @@ pub struct Chat {
     session: Session,
     stage: Stage,
     state: Arc<ChatState>,
+    /// The id that the first turn is to give the run, if somebody needed one before that.
+    reserved_id: Option<RunId>,
 }
 
 enum Stage {
@@ -43,6 +46,7 @@ impl Chat {
             session,
             stage: Stage::Planned(Box::new(plan)),
             state: Arc::default(),
+            reserved_id: None,
         };
         if let Some(model) = model {
             chat.switch(model)?;
@@ -64,6 +68,7 @@ impl Chat {
             session: session.build_for_resume(run, &*recorder)?,
             stage: Stage::Started(RunStart::recorded(run.own.id.clone(), recorder)),
             state: Arc::default(),
+            reserved_id: None,
         })
     }
 
@@ -77,6 +82,14 @@ impl Chat {
     /// The id of the chat's run, once it has had a turn.
     pub fn id(&self) -> Option<&RunId> {
         self.started().map(|start| &start.id)
+    }
+
+    /// The id of the chat's run. If it has had no turn, this chooses the id that it will have.
+    pub fn reserve_id(&mut self) -> RunId {
+        match self.id() {
+            Some(id) => id.clone(),
+            None => self.reserved_id.get_or_insert_with(new_id).clone(),
+        }
     }
 
     /// Takes what the person says during a turn.
@@ -101,10 +114,18 @@ impl Chat {
             .map(|start| &start.id)
     }
 
-    /// Gives the chat its recorder back. With `None`, the chat lets go of the record, so that an undo can open it.
-    pub fn set_recorder(&mut self, recorder: Option<Arc<dyn Recorder>>) {
+    /// Lets go of the record, so that an undo or another process can open it.
+    pub fn take_recorder(&mut self) -> Option<Arc<dyn Recorder>> {
+        match &mut self.stage {
+            Stage::Planned(_) => None,
+            Stage::Started(start) => start.recorder.take(),
+        }
+    }
+
+    /// Gives the chat its recorder back.
+    pub fn set_recorder(&mut self, recorder: Arc<dyn Recorder>) {
         if let Stage::Started(start) = &mut self.stage {
-            start.recorder = recorder;
+            start.recorder = Some(recorder);
         }
     }
 
@@ -182,6 +203,20 @@ impl Chat {
         *self.session.0.planner.switched_auto_approve.lock() = Some(auto_approve);
     }
 
+    /// What the person has switched approving beforehand to, if they have.
+    pub fn switched_auto_approve(&self) -> Option<bool> {
+        *self.session.0.planner.switched_auto_approve.lock()
+    }
+
+    /// Takes from an `earlier` chat of the same run what the person did there, and no record has.
+    pub fn take_over_from(&self, earlier: &Self) {
+        if let Some(auto_approve) = earlier.switched_auto_approve() {
+            self.set_auto_approve(auto_approve);
+        }
+        let outputs = std::mem::take(&mut *earlier.state.shared_commands.lock());
+        self.state.shared_commands.lock().extend(outputs);
+    }
+
     /// Has the agent read, with its next prompt, the `output` of a `command` that the person ran themselves. It blocks.
     pub fn share_command(&self, command: &str, output: &str) {
         let planner = &self.session.0.planner;
@@ -245,6 +280,12 @@ impl Chat {
         agent::launch(&self.session.0, assignment)
     }
 
+    /// A turn that goes on where the last one failed or was stopped, without a further prompt.
+    pub fn retry(&mut self) -> Result<Run, StartError> {
+        self.session.0.planner.rulebook.reload(Reload::All);
+        self.turn(None, StartReason::Run)
+    }
+
     /// A turn that only summarises the agent's history.
     pub fn compact(&mut self) -> Result<Run, StartError> {
         self.turn(None, StartReason::Compaction)
@@ -259,7 +300,7 @@ impl Chat {
         let work = agent::launch(&session, assignment.because(reason).typed_if(true))?;
         let start = match self.started() {
             Some(start) => start.clone(),
-            None => RunStart::new(&session)?,
+            None => RunStart::with_id(&session, self.reserve_id())?,
         };
         self.stage = Stage::Started(start.clone());
         Ok(Run::new(session, start, work).in_chat(self.state.clone()))

@@ -35,7 +35,7 @@ pub use plan::{
     InstructionsFile, InstructionsState, Plan, PlanDetails, PlannedModel, ScriptSource, Spawn,
     Workflow, WorkflowCheck, WorkflowRequest, Workflows,
 };
-pub use prompts::output_in_message;
+pub use prompts::{delegated_answer, output_in_message};
 pub use rules::{RulesError, Secrets};
 pub use session::Session;
 pub use start_error::{

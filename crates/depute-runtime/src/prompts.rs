@@ -238,10 +238,17 @@ pub fn output_in_message(message: &str) -> Option<String> {
     (!outputs.is_empty()).then(|| outputs.join("\n"))
 }
 
+const DELEGATED: &str = "The user gave that task to the sub-agent";
+
 pub(crate) fn delegated(agent: &str, result: &str) -> String {
-    format!(
-        "The user gave that task to the sub-agent `{agent}`, and has read its result:\n\n{result}"
-    )
+    format!("{DELEGATED} `{agent}`, and has read its result:\n\n{result}")
+}
+
+/// A child's answer, if this message of the runtime's tells an agent of a task that the person gave that child.
+pub fn delegated_answer(message: &str) -> Option<&str> {
+    let (_, result) = message.strip_prefix(DELEGATED)?.split_once("\n\n")?;
+    let (answer, _) = result.rsplit_once("\n[status: ")?;
+    Some(answer.trim()).filter(|answer| !answer.is_empty())
 }
 
 pub(crate) fn correction(faults: &str) -> String {

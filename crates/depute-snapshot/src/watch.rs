@@ -331,9 +331,10 @@ impl Command {
 
     fn record(&mut self, changes: &CommandChanges) {
         let marked;
-        let changes = if self.is_background {
+        let changes = if self.is_background || self.has_overlapped {
             marked = CommandChanges {
-                is_background: true,
+                is_background: self.is_background,
+                is_shared: self.has_overlapped,
                 ..changes.clone()
             };
             &marked

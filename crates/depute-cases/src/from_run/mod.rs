@@ -303,7 +303,8 @@ fn input_edited_since(project: &Project, record: &Record) -> Option<Utf8PathBuf>
         .into_iter()
         .filter(|path| !changed.contains(Utf8Path::new(path)))
         .map(|path| project.root().join(path));
-    let (_, ended_at) = run.span;
+    let last_period = run.periods.all().last();
+    let ended_at = last_period.map_or(std::time::UNIX_EPOCH, |period| period.end);
     agent_files.chain(instructions).find(|path| {
         let modified = path.metadata().and_then(|metadata| metadata.modified());
         path.is_file() && modified.is_ok_and(|time| time > ended_at)

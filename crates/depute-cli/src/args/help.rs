@@ -31,7 +31,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "completions",
         ],
     ),
-    ("Serve another program", &["mcp"]),
+    ("Serve another program", &["acp", "mcp"]),
 ];
 
 /// Makes the help of `command` list its subcommands in groups.

@@ -117,12 +117,14 @@ pub(crate) enum Command {
     Edit(AgentArgs),
     /// Delete an agent's file for good
     Rm(AgentArgs),
-    /// Manage and try agents in a local web page
+    /// Write agents, chat with them and review their runs in a local web page
     Panel(PanelArgs),
     /// Run a script that starts many agents, or list those scripts
     Workflow(WorkflowArgs),
     /// Run many spawns from JSON Lines
     Batch(BatchArgs),
+    /// Chat in an editor, by the Agent Client Protocol on standard input and output
+    Acp(SessionArgs),
     /// Serve the agents to an MCP client, on standard input and output
     Mcp(SessionArgs),
     /// List the MCP servers that agents can use, with their tools; or change them

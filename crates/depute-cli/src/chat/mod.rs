@@ -322,7 +322,7 @@ impl Chat<'_> {
             let line = summary::line(&report, before, started.elapsed(), run.window_used());
             terminal::status(&(line + "\n"));
         }
-        self.keep_unused(run, unused, report.status);
+        self.keep_unused(&resources.conversation, unused, report.status);
         self.has_failed |= !report.is_success();
         Ok(())
     }
@@ -376,14 +376,8 @@ impl Chat<'_> {
     }
 
     /// Queues what was typed during a turn and not used in it, or sets that aside if the turn did not complete.
-    fn keep_unused(&mut self, run: &RunHandle, unused: Unused, status: Status) {
-        let unread = run
-            .mailbox()
-            .map(|mailbox| mailbox.take())
-            .unwrap_or_default();
-        if !unread.is_empty() {
-            self.queued.push_back(unread.join("\n"));
-        }
+    fn keep_unused(&mut self, conversation: &Conversation, unused: Unused, status: Status) {
+        self.queued.extend(conversation.take_unread());
         self.queued.extend(unused.commands);
         self.draft = unused.draft;
         if unused.wants_to_leave {

@@ -235,6 +235,12 @@ impl Rows {
         let backend = sandbox.backend.as_deref().unwrap_or("none");
         let note = sandbox.note.as_deref().unwrap_or_default();
         self.add_with_reason("sandbox", backend, note);
+        for folder in &sandbox.write {
+            self.add("", format_args!("may write {folder}"));
+        }
+        for folder in &sandbox.read {
+            self.add("", format_args!("may read {folder}"));
+        }
         for (index, reachable) in sandbox.open.iter().enumerate() {
             let title = if index == 0 { "open" } else { "" };
             self.add(title, reachable);

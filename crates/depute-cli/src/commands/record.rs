@@ -66,6 +66,9 @@ fn title(run: &RecordedRun, agent: &AgentView) -> String {
                 file.path, file.reason
             )));
         }
+        for path in &undone.partly_reverted {
+            lines.push(inline(format_args!("Partly reverted: {path}")));
+        }
         lines.push(format!(
             "An undo reverted {}.",
             count(undone.reverted.len(), "file")
@@ -117,12 +120,11 @@ fn table(agents: &[&AgentView]) -> String {
             place.push_str(" (background)");
         }
         let model = agent.model.as_ref().filter(|_| agent.kind.has_model());
-        let time = agent.last_active.duration_since(agent.started);
         [
             format!("{indent}{}{place}", label(&agent.name, &agent.id)),
             agent.status.to_string(),
             model.map(inline).unwrap_or_default(),
-            format!("{:.1} s", time.unwrap_or_default().as_secs_f64()),
+            time(agent),
             quantity(agent.usage.tokens()),
             dollars(agent.usage.cost_usd),
             evidence(agent),
@@ -135,6 +137,15 @@ fn table(agents: &[&AgentView]) -> String {
         ],
         &rows,
     )
+}
+
+/// How long the agent worked, and how long it waited if that is enough to show.
+fn time(agent: &AgentView) -> String {
+    let worked = agent.periods.worked().as_secs_f64();
+    match agent.periods.waited().as_secs_f64() {
+        ..0.05 => format!("{worked:.1} s"),
+        waited => format!("{worked:.1} s, waited {waited:.1} s"),
+    }
 }
 
 /// How the agent's own calls went, and its verification.

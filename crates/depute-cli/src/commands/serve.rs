@@ -46,6 +46,20 @@ async fn serve_panel(args: &PanelArgs, projects: Vec<Utf8PathBuf>, stop: Cancel)
     panel.serve(stop).await
 }
 
+/// The client names each session's project, so `--project` plays no part.
+pub(crate) fn acp(args: &SessionArgs) -> Result<Exit> {
+    let guards = args.guards.clone();
+    let setup = depute_acp::Setup {
+        options: guards.run_options(),
+        model: args.session_model.clone(),
+        load_settings: Box::new(move || context::settings(&guards)),
+    };
+    let stop = Cancel::new();
+    let serving = depute_acp::serve(setup, stop.clone(), tokio::io::stdin(), tokio::io::stdout());
+    until_signalled(&stop, serving)?;
+    Ok(Exit::Done)
+}
+
 pub(crate) fn mcp(cli: &Cli, args: &SessionArgs) -> Result<Exit> {
     let host = context::host(&args.guards, args.session_model.as_deref())?;
     let project = context::project(cli, &host)?;

@@ -5,8 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::Result;
 use depute::{
     Host,
-    host::{Spending, SpendingBy},
-    types::Usage,
+    host::{Spending, SpendingBy, SpendingRow},
 };
 
 use crate::{
@@ -44,24 +43,20 @@ fn describe(spending: &Spending, title: &str) -> String {
     if spending.rows.is_empty() {
         return "No request is recorded for that time.".into();
     }
-    let mut rows: Vec<_> = spending
-        .rows
-        .iter()
-        .map(|row| cells(&row.name, row.runs, &row.usage, row.known_cost))
-        .collect();
-    let known_cost = spending.rows.iter().map(|row| row.known_cost).sum();
-    rows.push(cells("total", spending.runs, &spending.total, known_cost));
+    let mut rows: Vec<_> = spending.rows.iter().map(cells).collect();
+    rows.push(cells(&spending.total_row("total")));
     terminal::table([title, "RUNS", "INPUT", "CACHED", "OUTPUT", "COST"], &rows)
 }
 
-fn cells(name: &str, runs: usize, usage: &Usage, known_cost: f64) -> [String; 6] {
-    let cost = match usage.cost_usd {
-        None if known_cost > 0.0 => format!("at least {}", dollars(Some(known_cost))),
-        cost => dollars(cost),
+fn cells(row: &SpendingRow) -> [String; 6] {
+    let usage = &row.usage;
+    let cost = match row.lower_bound() {
+        Some(bound) => format!("at least {}", dollars(Some(bound))),
+        None => dollars(usage.cost_usd),
     };
     [
-        inline(name),
-        runs.to_string(),
+        inline(&row.name),
+        row.runs.to_string(),
         quantity(usage.input_tokens),
         format!("{}%", usage.cached_percent().unwrap_or(0)),
         quantity(usage.output_tokens),

@@ -7,7 +7,6 @@ use depute::{
     registry::FileStatus,
     runtime::{ScriptSource, WorkflowRequest},
 };
-use serde_json::Value;
 
 use super::{list::descriptions_table, run::run_to_end};
 use crate::{
@@ -28,22 +27,17 @@ pub(crate) fn workflow(cli: &Cli, args: &WorkflowArgs) -> Result<Exit> {
     if let ScriptSource::Path(path) = &mut source {
         *path = camino::absolute_utf8(&*path).with_context(|| name.clone())?;
     }
-    let script_args = args.args.as_deref().map(parse_args).transpose()?;
+    let written_args = match args.args.as_deref() {
+        Some(input::STDIN) => input::text(input::STDIN, MAX_ARGS_MEBIBYTES)?,
+        written => written.unwrap_or_default().to_owned(),
+    };
+    let script_args = WorkflowRequest::parse_args(&written_args);
 
     let guards = &args.session.guards;
     let host = context::host(guards, args.session.session_model.as_deref())?;
     let handle = RunHandle::new(context::project(cli, &host)?, Opening::default())?;
     let request = WorkflowRequest::new(source, script_args);
     run_to_end(cli, guards, &handle, Operation::Workflow(Box::new(request)))
-}
-
-/// The value of `--args`: JSON if it is that, and else text.
-fn parse_args(written: &str) -> Result<Value> {
-    let text = match written {
-        input::STDIN => input::text(written, MAX_ARGS_MEBIBYTES)?,
-        _ => written.to_owned(),
-    };
-    Ok(serde_json::from_str(&text).unwrap_or(Value::String(text)))
 }
 
 fn list(cli: &Cli) -> Result<Exit> {

@@ -228,6 +228,19 @@ fn undo_takes_back_only_the_last_turn_and_a_killed_chat_goes_on_with_another_wir
 }
 
 #[test]
+fn a_failed_turn_is_retried_on_another_model_without_a_further_prompt() {
+    let server = Server::start(|request| match request.model.contains("haiku") {
+        true => Reply::text(request.user_texts().join("|")),
+        false => Reply::http(400, "no"),
+    });
+    let input = "Count\n/retry anthropic/claude-haiku-5-5\n";
+    assert_eq!(
+        piped(&world(&server), &[], input).exits(1).stdout,
+        "Count\n"
+    );
+}
+
+#[test]
 fn in_a_pipe_each_line_is_a_turn_and_a_failure_ends_only_its_own() {
     let server = Server::start(model);
     let world = world(&server);

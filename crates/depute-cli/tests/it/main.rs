@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod acp;
 mod agents;
 mod approvals;
 mod batches;

@@ -1,4 +1,4 @@
-use depute_diff::{unified, unified_as_text};
+use depute_diff::{Excerpt, excerpts, unified, unified_as_text};
 use depute_types::{Content, Edit};
 
 const NAMES: &str = "--- a/file\n+++ b/file\n";
@@ -98,4 +98,34 @@ fn a_change_of_mode_is_named() {
 fn a_link_is_named_as_one() {
     let diff = diff(None, content("target", Content::LINK));
     assert_eq!(diff.lines().nth(2), Some("A link"));
+}
+
+#[test]
+fn excerpts_give_back_the_texts_of_each_hunk() {
+    let edited = diff(content("-- a\nb", 0o644), content("++ a\nb\n", 0o644));
+    let made = diff(None, content("new\n", 0o644));
+    let excerpt = |old: Option<&str>, new: &str| Excerpt {
+        path: "file".into(),
+        line: 1,
+        old: old.map(Into::into),
+        new: new.into(),
+    };
+    assert_eq!(
+        excerpts(&(edited + &made)).unwrap(),
+        [
+            excerpt(Some("-- a\nb"), "++ a\nb\n"),
+            excerpt(None, "new\n")
+        ]
+    );
+}
+
+#[test]
+fn a_diff_that_says_more_than_its_texts_has_no_excerpts() {
+    let removed = diff(content("a\n", 0o644), None);
+    let made_executable = diff(content("a\n", 0o644), content("b\n", 0o755));
+    let whole = diff(content("a\n", 0o644), content("b\nc\n", 0o644));
+    let cut = whole.strip_suffix("+c\n").unwrap();
+    for diff in [&removed, &made_executable, cut] {
+        assert_eq!(excerpts(diff), None, "{diff}");
+    }
 }

@@ -1,9 +1,61 @@
 //! Tab completion for a conversation's input.
 
+use std::collections::HashSet;
+
 use camino::Utf8PathBuf;
 use depute_registry::Registry;
 
-use crate::{chat_commands::COMMANDS, workflows};
+use crate::{
+    chat_commands::{COMMANDS, Command},
+    workflows,
+};
+
+/// Something that a person can start with a slash: a chat's own command, a skill or a workflow.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SlashCommand {
+    /// What follows the slash.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// How its arguments are written. It is empty if it takes none.
+    pub arguments: &'static str,
+    /// Whether it leaves the conversation, as `/new` does.
+    pub leaves: bool,
+}
+
+impl SlashCommand {
+    /// All that a chat with these agents and skills takes, each name once. It reads files.
+    pub fn all(registry: &Registry) -> Vec<Self> {
+        let saved = |name: &str, description: Option<&str>, arguments| Self {
+            name: name.into(),
+            description: description.unwrap_or_default().into(),
+            arguments,
+            leaves: false,
+        };
+        let mut commands = Vec::new();
+        for spec in COMMANDS {
+            commands.push(Self {
+                leaves: matches!(spec.command, Command::New | Command::Quit),
+                ..saved(spec.name, Some(spec.description), spec.arguments)
+            });
+        }
+        for skill in &registry.skills().active {
+            commands.push(saved(&skill.name, skill.description.as_deref(), "[TASK]"));
+        }
+        for workflow in workflows::named_in(registry).active() {
+            commands.push(saved(
+                &workflow.name,
+                workflow.description.as_deref(),
+                "[ARGS]",
+            ));
+        }
+        // The first to have a name is the one that it starts.
+        let mut names = HashSet::new();
+        commands.retain(|command| names.insert(command.name.clone()));
+        commands
+    }
+}
 
 /// Completes commands, skills, workflows, agents and paths.
 #[derive(Clone)]
@@ -39,13 +91,9 @@ impl Completions {
     }
 
     fn slash_names(&self) -> Vec<String> {
-        let skills = self.registry.skills().active;
-        let workflows = workflows::named_in(&self.registry);
-        let commands = COMMANDS.iter().map(|spec| spec.name);
+        let commands = SlashCommand::all(&self.registry).into_iter();
         commands
-            .chain(skills.iter().map(|skill| skill.name.as_str()))
-            .chain(workflows.active().map(|workflow| workflow.name.as_str()))
-            .map(|name| format!("/{name} "))
+            .map(|command| format!("/{} ", command.name))
             .collect()
     }
 

@@ -21,7 +21,7 @@ impl CommandSpec {
 
     fn accepts(&self, argument: &str) -> bool {
         match self.command {
-            Command::Model => !argument.contains(char::is_whitespace),
+            Command::Model | Command::Retry => !argument.contains(char::is_whitespace),
             Command::Undo => matches!(argument, "" | UNDO_ALL | UNDO_CONFIRMED),
             Command::Auto => matches!(argument, "" | "on" | "off"),
             Command::Stop => as_path(argument).is_some(),

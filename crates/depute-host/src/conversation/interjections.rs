@@ -89,6 +89,7 @@ impl Interjections {
             Command::Diff => return self.diffs().map(Some),
             Command::Model if argument.is_empty() => self.model()?,
             Command::Model
+            | Command::Retry
             | Command::Undo
             | Command::Redo
             | Command::Apply

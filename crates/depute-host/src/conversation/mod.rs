@@ -7,17 +7,20 @@ mod interjections;
 mod own_command;
 mod replies;
 mod response;
+mod shared;
 mod tasks;
 
 use depute_journal::{OtherProjects, Undo};
+use depute_types::Status;
 
 use self::input::Input;
 pub use self::{
-    completions::Completions,
+    completions::{Completions, SlashCommand},
     error::ConversationError,
     interjections::{Interjection, Interjections},
     own_command::OwnCommand,
     response::Response,
+    shared::{Ending, SharedConversation},
 };
 use crate::{Authors, Opening, Operation, Project, RunHandle, chat_commands::Command};
 
@@ -91,6 +94,12 @@ impl Conversation {
         }
     }
 
+    /// Takes out what was said during the last turn, and came too late for the agent to read.
+    pub fn take_unread(&self) -> Option<String> {
+        let unread = self.handle.mailbox()?.take();
+        (!unread.is_empty()).then(|| unread.join("\n"))
+    }
+
     fn start(&self, operation: Operation) -> Result<Response, ConversationError> {
         Ok(Response::Turn(Box::new(self.handle.start(operation)?)))
     }
@@ -104,12 +113,14 @@ impl Conversation {
             return Ok(response);
         }
         let text = match command {
-            Command::Undo | Command::Redo | Command::Apply | Command::Compact
+            Command::Undo | Command::Redo | Command::Apply | Command::Compact | Command::Retry
                 if self.handle.id().is_none() =>
             {
                 replies::NOTHING_YET.into()
             }
             Command::Compact => return self.start(Operation::Compact),
+            Command::Retry if self.has_completed()? => replies::NOTHING_TO_RETRY.into(),
+            Command::Retry => return self.retry(argument),
             Command::Apply => {
                 return self.start(Operation::Apply {
                     authors: Authors::WholeRun,
@@ -124,6 +135,18 @@ impl Conversation {
             _ => return Ok(Response::End),
         };
         Ok(Response::Text(text))
+    }
+
+    fn retry(&mut self, model: &str) -> Result<Response, ConversationError> {
+        if !model.is_empty() {
+            self.switch_model(model)?;
+        }
+        self.start(Operation::Resume)
+    }
+
+    fn has_completed(&self) -> Result<bool, ConversationError> {
+        let report = self.handle.chat_report()?;
+        Ok(report.is_some_and(|report| report.status == Status::Completed))
     }
 
     fn undo_last_turn(&self, argument: &str) -> Result<String, ConversationError> {

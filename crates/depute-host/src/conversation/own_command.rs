@@ -4,6 +4,8 @@ use depute_types::Cancel;
 
 use crate::RunHandle;
 
+const MAX_TAIL_BYTES: usize = 64 << 10;
+
 /// A command of the user's own. Nothing happens until it is [run](Self::run).
 #[must_use]
 pub struct OwnCommand {
@@ -12,6 +14,22 @@ pub struct OwnCommand {
 }
 
 impl OwnCommand {
+    /// [Runs](Self::run) it for a front end that has no scrollback. `show` gets the end of the output whenever that has
+    /// grown. It returns the last such text, with how the command failed.
+    pub async fn run_for_tail(self, cancel: &Cancel, mut show: impl FnMut(&str)) -> String {
+        let mut tail = String::new();
+        let add = |lines: &str| {
+            tail.push_str(lines);
+            let excess = tail.len().saturating_sub(MAX_TAIL_BYTES);
+            tail.drain(..tail.ceil_char_boundary(excess));
+            show(&tail);
+        };
+        if let Some(failure) = self.run(cancel, add).await {
+            tail.push_str(&format!("\n[{failure}]"));
+        }
+        tail
+    }
+
     /// Runs it where the user started, without confinement and without a question, until it ends or `cancel` fires. `show` gets its
     /// output as that comes. The agent reads that output with the next prompt, with its secrets masked.
     ///

@@ -9,6 +9,7 @@ use crate::RunView;
 use crate::chat_commands::COMMANDS;
 
 pub(super) const NOTHING_YET: &str = "Nothing has happened yet.";
+pub(super) const NOTHING_TO_RETRY: &str = "The last turn completed, so there is nothing to retry.";
 
 pub(super) fn agents(registry: &Registry) -> String {
     let mut lines = Vec::new();

@@ -7,7 +7,7 @@ use depute_runtime::{Batch, Plan, Run, Session, SessionBuilder, Spawn, chat::Cha
 use depute_types::{Recorder, RunId};
 
 use super::{
-    Authors, Imported, Opening, Operation, Turn,
+    Authors, Imported, LiveView, Opening, Operation, Turn,
     state::RunState,
     turn::{ReportScope, Work},
 };
@@ -111,16 +111,56 @@ impl RunContext {
         // `/new` must not allow what this run had forbidden, such as writing.
         self.opening = std::mem::take(&mut self.opening)
             .session(move |builder| builder.restricted_like(&brief));
+        self.free_record(&mut chat);
         Ok(chat)
     }
 
-    /// Locks a chat's record again, if an operation that needs the lock for itself has released it.
-    pub(super) fn relock(&self, chat: &mut Chat) -> Result<(), RunError> {
-        if let Some(run) = chat.away() {
-            let (_, recorder) = self.lock_record(run.as_str())?;
-            chat.set_recorder(Some(recorder));
+    /// Calls `work` while the chat has its record, which is locked again if the chat had let go of it.
+    pub(super) fn with_record<T>(
+        &self,
+        chat: &mut Chat,
+        work: impl FnOnce(&mut Chat) -> Result<T, RunError>,
+    ) -> Result<T, RunError> {
+        self.relock(chat)?;
+        let outcome = work(chat);
+        self.free_record(chat);
+        outcome
+    }
+
+    /// If the opening asks for that, leaves the lock to the turn and the commands that use the record.
+    pub(super) fn free_record(&self, chat: &mut Chat) {
+        if self.opening.frees_record
+            && let Some(recorder) = chat.take_recorder()
+        {
+            *self.state.freed_recorder.lock() = Some(Arc::downgrade(&recorder));
         }
+    }
+
+    fn relock(&self, chat: &mut Chat) -> Result<(), RunError> {
+        let Some(run) = chat.away() else {
+            return Ok(());
+        };
+        let freed = self.state.freed_recorder.lock().take();
+        if let Some(recorder) = freed.and_then(|recorder| recorder.upgrade()) {
+            chat.set_recorder(recorder);
+            return Ok(());
+        }
+        let tokens_before = self.tokens_in_view();
+        let (record, recorder) = self.lock_record(run.as_str())?;
+        if self.tokens_in_view() == tokens_before {
+            chat.set_recorder(recorder);
+            return Ok(());
+        }
+        // Another process has taken the run further. What that spent and forbade must bind this chat too.
+        let resumed = Chat::resume(self.session(), &record.root, recorder)?;
+        resumed.take_over_from(chat);
+        *chat = resumed;
         Ok(())
+    }
+
+    fn tokens_in_view(&self) -> Option<u64> {
+        let view = LiveView(self.state.clone());
+        view.read().root().map(|root| root.usage.tokens())
     }
 
     fn turn(&self, work: Work, scope: ReportScope) -> Turn {
@@ -213,12 +253,12 @@ impl RunContext {
     }
 
     fn chat_turn(&self, chat: &mut Chat, operation: Operation) -> Result<Turn, RunError> {
-        self.relock(chat)?;
         let run = match operation {
             Operation::Prompt(prompt) => chat.say(&prompt)?,
             Operation::Skill { skill, prompt } => chat.say_with_skill(&prompt, &skill)?,
             Operation::Spawn { spawn, prompt } => chat.delegate(&prompt, &spawn)?,
             Operation::Compact => chat.compact()?,
+            Operation::Resume if chat.id().is_some() => chat.retry()?,
             Operation::Batch { .. } | Operation::Workflow(_) => {
                 return Err(RunError::AlreadyStarted);
             }
@@ -282,7 +322,7 @@ pub(super) fn release_record(chat: &mut Chat) -> Result<(), RunError> {
     if let Some(command) = chat.agents().commands().pop() {
         return Err(RunError::CommandRunning(command.id));
     }
-    chat.set_recorder(None);
+    chat.take_recorder();
     Ok(())
 }
 
@@ -304,7 +344,9 @@ impl Driver {
                 *address = turn.id().to_string();
                 Ok(turn)
             }
-            Self::Chat(chat) => context.chat_turn(chat, operation),
+            Self::Chat(chat) => {
+                context.with_record(chat, |chat| context.chat_turn(chat, operation))
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
+use depute_registry::Scope;
 use depute_runtime::{Plan, Session, SessionBuilder, Spawn, StartError};
 use depute_types::ThinkingLevel;
 
@@ -16,6 +17,8 @@ type SetUp = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 pub struct Opening {
     /// The sub-agent to run, in place of the main agent.
     pub agent: Option<String>,
+    /// The scope to take that sub-agent from, even if another scope has one that wins the name.
+    pub scope: Option<Scope>,
     /// Overrides the agent's model.
     pub model: Option<String>,
     /// Overrides the agent's thinking level.
@@ -26,6 +29,8 @@ pub struct Opening {
     pub instructions_file: Option<Utf8PathBuf>,
     /// The JSON Schema that each answer must fit.
     pub output_schema: Option<serde_json::Value>,
+    /// Whether a chat's record is locked only while its agents or commands are at work.
+    pub(crate) frees_record: bool,
     set_ups: Vec<Arc<SetUp>>,
 }
 
@@ -34,12 +39,13 @@ impl From<Spawn> for Opening {
     fn from(spawn: Spawn) -> Self {
         Self {
             agent: Some(spawn.agent),
+            scope: spawn.scope,
             model: spawn.model,
             thinking_level: spawn.thinking_level,
             skills: spawn.skills,
             instructions_file: spawn.instructions_file,
             output_schema: spawn.output_schema,
-            set_ups: Vec::new(),
+            ..Self::default()
         }
     }
 }
@@ -73,6 +79,7 @@ impl Opening {
             return session.with_skills(plan, &self.skills);
         };
         let mut spawn = Spawn::new(agent, "");
+        spawn.scope = self.scope;
         spawn.model.clone_from(&self.model);
         spawn.thinking_level = self.thinking_level;
         spawn.skills.clone_from(&self.skills);

@@ -109,19 +109,6 @@ impl RunHandle {
         }
     }
 
-    /// This run, with later sessions made by `project`: the same folder, opened again after the settings changed.
-    #[must_use]
-    pub fn with_project(&self, project: Project) -> Self {
-        let context = RunContext {
-            project,
-            ..RunContext::clone(&self.context)
-        };
-        Self {
-            context: Arc::new(context),
-            driver: self.driver.clone(),
-        }
-    }
-
     /// The project that the run works in.
     pub fn project(&self) -> &Project {
         &self.context.project
@@ -134,6 +121,19 @@ impl RunHandle {
     /// The run's id, once it has had a turn or has been reopened.
     pub fn id(&self) -> Option<RunId> {
         self.view().read().root().map(|root| root.id.clone())
+    }
+
+    /// A chat's id. Before its first turn, this chooses the id that it will have.
+    pub(crate) fn reserve_id(&self) -> Result<RunId, RunError> {
+        match &mut *self.driver.lock() {
+            Driver::Chat(chat) => Ok(chat.reserve_id()),
+            Driver::New { .. } | Driver::Recorded(_) => Err(RunError::NotAChat),
+        }
+    }
+
+    /// Whether a turn is under way.
+    pub fn is_in_turn(&self) -> bool {
+        self.view().read().turn.is_some()
     }
 
     /// The run's outline, which the handle keeps up to date in memory.
@@ -188,15 +188,20 @@ impl RunHandle {
 
     /// Adds a prompt, a skill or a spawn to the turn that is under way in a chat. The spawn runs in the background.
     pub fn join_turn(&self, operation: Operation) -> Result<(), RunError> {
-        let Driver::Chat(chat) = &*self.driver.lock() else {
+        let Driver::Chat(chat) = &mut *self.driver.lock() else {
             return Err(RunError::NotAChat);
         };
         match operation {
             Operation::Prompt(prompt) => chat.mailbox().send(prompt),
-            Operation::Skill { skill, prompt } => chat
-                .mailbox()
-                .send(chat.prompt_with_skill(&prompt, &skill)?),
-            Operation::Spawn { spawn, prompt } => chat.delegate_meanwhile(&prompt, &spawn)?,
+            Operation::Skill { skill, prompt } => {
+                let with_skill = |chat: &mut Chat| Ok(chat.prompt_with_skill(&prompt, &skill)?);
+                let prompt = self.context.with_record(chat, with_skill)?;
+                chat.mailbox().send(prompt);
+            }
+            Operation::Spawn { spawn, prompt } => {
+                let delegate = |chat: &mut Chat| Ok(chat.delegate_meanwhile(&prompt, &spawn)?);
+                self.context.with_record(chat, delegate)?;
+            }
             _ => return Err(RunError::TurnUnderWay),
         }
         Ok(())
@@ -267,6 +272,23 @@ impl RunHandle {
         Ok(())
     }
 
+    /// What a chat's approving beforehand has been switched to, if it has been.
+    pub fn switched_auto_approve(&self) -> Option<bool> {
+        match &*self.driver.lock() {
+            Driver::Chat(chat) => chat.switched_auto_approve(),
+            _ => None,
+        }
+    }
+
+    /// Takes over what no record has from another handle, which is an `earlier` chat of the same run.
+    pub(crate) fn take_over_from(&self, earlier: &Self) {
+        if let Driver::Chat(chat) = &*self.driver.lock()
+            && let Driver::Chat(earlier) = &*earlier.driver.lock()
+        {
+            chat.take_over_from(earlier);
+        }
+    }
+
     pub(crate) fn share_command(&self, command: &str, output: &str) {
         if let Driver::Chat(chat) = &*self.driver.lock() {
             chat.share_command(command, output);
@@ -279,12 +301,17 @@ impl RunHandle {
         Ok(record.map(|record| record.report()))
     }
 
-    /// The share of the model's window that a chat's history filled when its last turn ended.
+    /// How many tokens a chat's history had when its last turn ended, and how many its model's window holds.
+    pub fn window(&self) -> Option<(u64, u32)> {
+        match &*self.driver.lock() {
+            Driver::Chat(chat) => chat.window(),
+            Driver::New { .. } | Driver::Recorded(_) => None,
+        }
+    }
+
+    /// The share of the [window](Self::window) that is filled.
     pub fn window_used(&self) -> Option<f64> {
-        let Driver::Chat(chat) = &*self.driver.lock() else {
-            return None;
-        };
-        let (tokens, window) = chat.window()?;
+        let (tokens, window) = self.window()?;
         Some(tokens as f64 / f64::from(window.max(1)))
     }
 
@@ -307,7 +334,7 @@ impl RunHandle {
 
     fn idle_driver(&self) -> Result<MutexGuard<'_, Driver>, RunError> {
         let driver = self.driver.lock();
-        if self.view().read().turn.is_some() {
+        if self.is_in_turn() {
             return Err(RunError::TurnUnderWay);
         }
         Ok(driver)
@@ -320,8 +347,7 @@ impl RunHandle {
         let Driver::Chat(chat) = &mut *self.idle_driver()? else {
             return Err(RunError::NotAChat);
         };
-        self.context.relock(chat)?;
-        Ok(work(chat)?)
+        self.context.with_record(chat, |chat| Ok(work(chat)?))
     }
 
     /// Calls `change`, which locks the record itself, with the run's id. Then it brings the view up to date.
@@ -335,7 +361,7 @@ impl RunHandle {
             release_record(chat)?;
             let outcome = change(&address);
             // The outcome must be told in any case. The next operation tries again, and says why it can't.
-            let _ = self.context.relock(chat);
+            let _ = self.context.with_record(chat, |_| Ok(()));
             return outcome;
         }
         let outcome = change(&address)?;

@@ -1,9 +1,14 @@
 //! What a handle shares with its turn: the view, the open question, and those who listen.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, Weak},
+};
 
 use depute_runtime::LiveAgents;
-use depute_types::{Answer, Approver, BoxFuture, Cancel, Event, Observer, Question, Report};
+use depute_types::{
+    Answer, Approver, BoxFuture, Cancel, Event, Observer, Question, Recorder, Report,
+};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -34,6 +39,8 @@ pub(super) struct RunState {
     inner: Mutex<Inner>,
     /// The view's question, for those who wait for one and want no other event.
     question: watch::Sender<Option<Arc<QuestionView>>>,
+    /// The recorder that a chat has let go of. A turn or a background command may still have it.
+    pub(super) freed_recorder: Mutex<Option<Weak<dyn Recorder>>>,
 }
 
 #[derive(Default)]

@@ -90,6 +90,11 @@ impl ProjectGrants {
         }
     }
 
+    /// Names exactly these hooks, scripts and rules. A front end can tell by it that they are still what it has shown.
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
     /// Whether there is something that the user has yet to answer.
     pub fn awaits_answer(&self) -> bool {
         matches!(self.state, TrustState::Unasked | TrustState::Changed)

@@ -15,6 +15,8 @@ pub struct QuestionView {
     pub agent: RunId,
     /// The name of the agent that asks.
     pub agent_name: String,
+    /// The id of the call, as in its events. It may be empty.
+    pub call_id: String,
     /// The tool that the agent wants to use.
     pub tool: String,
     /// Why the call needs approval.
@@ -96,6 +98,7 @@ impl QuestionView {
             number,
             agent: question.run.clone(),
             agent_name: question.agent.clone(),
+            call_id: question.call_id.clone(),
             tool: question.tool.clone(),
             reason: question.reason.clone(),
             subject,

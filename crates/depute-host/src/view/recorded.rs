@@ -1,6 +1,6 @@
 //! Reads a run's view, and its diffs, from its record.
 
-use std::mem;
+use std::{mem, time::SystemTime};
 
 use depute_journal::{FileDiff, Journal, JournalError, Record, Undo, Undone};
 use depute_sandbox::Sandbox;
@@ -119,6 +119,11 @@ impl RecordedRun {
         }
     }
 
+    /// The diff of each file that changed while several commands ran, and so is the run's and no one agent's.
+    pub fn shared_diffs(&self) -> Result<Vec<FileDiff>, RunError> {
+        Ok(self.masked(self.record.shared_diffs()?))
+    }
+
     /// The diffs that applying this agent's work would make: its change in a private copy, or one that was put back.
     pub fn kept_diffs(&self, agent: &AgentView) -> Result<Vec<FileDiff>, RunError> {
         let edits = self.record.kept(&agent.id)?;
@@ -171,13 +176,22 @@ impl RunView {
         parent: Option<&RunId>,
         detail: Detail,
     ) {
-        let (started, last_active) = recorded.span;
+        let periods = recorded.periods.all();
+        let started = periods
+            .first()
+            .map_or(SystemTime::UNIX_EPOCH, |first| first.start);
         let mut agent = AgentView::new(report.id.clone(), parent.cloned(), &report.agent, started);
         agent.update_from(&report);
         agent.kind = kind_of(recorded);
-        agent.last_active = last_active;
+        agent.last_active = periods.last().map_or(started, |last| last.end);
         if detail >= Detail::Answers {
             agent.task.clone_from(&recorded.brief.task);
+            agent.periods.clone_from(&recorded.periods);
+            if agent.status == Status::Running {
+                agent.periods.extend(SystemTime::now());
+            }
+            agent.phases.clone_from(&recorded.phases);
+            agent.unread.clone_from(&recorded.pending_messages);
             agent.answer = mem::take(&mut report.answer);
             agent.output = report.output.take().map(Box::new);
         }

@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
 
 use camino::Utf8PathBuf;
-use depute_types::{CallCounts, Isolation, ModelRef, Report, RunId, Status, Usage, Verification};
+use depute_types::{
+    CallCounts, Isolation, ModelRef, Periods, Report, RunId, Status, Usage, Verification,
+};
 
 use super::{QuestionView, TranscriptItem, TurnView};
 
@@ -88,6 +90,12 @@ pub struct AgentView {
     pub background: bool,
     /// The agent's task and any later prompts. It is empty in an [outline](Detail::Outline).
     pub task: String,
+    /// When the agent worked, and when it waited. An [outline](Detail::Outline) has none.
+    pub periods: Periods,
+    /// The titles of the phases that a workflow has entered. An [outline](Detail::Outline) has none.
+    pub phases: Vec<String>,
+    /// The messages that were sent to the agent at work, and that it has yet to read. An [outline](Detail::Outline) has none.
+    pub unread: Vec<String>,
     /// The agent's answer. It is empty in an [outline](Detail::Outline).
     pub answer: String,
     /// The answer as JSON, if it was held to a schema. An [outline](Detail::Outline) has none.
@@ -181,6 +189,9 @@ impl AgentView {
             verification: None,
             background: false,
             task: String::new(),
+            periods: Periods::default(),
+            phases: Vec::new(),
+            unread: Vec::new(),
             answer: String::new(),
             output: None,
             transcript: Vec::new(),

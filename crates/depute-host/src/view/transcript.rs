@@ -1,16 +1,18 @@
 //! What one agent was told, said and did.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, collections::HashSet, fmt};
 
 use depute_types::{CallPattern, CallState, Message, ScriptCall, ToolResult, Transcript};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 /// One item of an agent's transcript.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TranscriptItem {
-    /// The task, or a later message from the user or the runtime.
+    /// The task, or a later message from the user or the calling agent.
     Prompt(String),
+    /// What Depute told the agent, such as that a child has ended, or a summary of its history.
+    Note(String),
     /// The text of one of the model's replies.
     Reply(String),
     /// A call that the model made.
@@ -33,7 +35,7 @@ pub enum TranscriptItem {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
-    /// A prompt.
+    /// A prompt or a note.
     User,
     /// A reply.
     Agent,
@@ -55,7 +57,7 @@ impl TranscriptItem {
     /// The item's label.
     pub fn role(&self) -> Role {
         match self {
-            Self::Prompt(_) => Role::User,
+            Self::Prompt(_) | Self::Note(_) => Role::User,
             Self::Reply(_) => Role::Agent,
             Self::Call { .. } => Role::Call,
             Self::Result {
@@ -68,9 +70,22 @@ impl TranscriptItem {
     /// The item as plain text.
     pub fn text(&self) -> Cow<'_, str> {
         match self {
-            Self::Prompt(text) | Self::Reply(text) | Self::Result { text, .. } => text.into(),
+            Self::Prompt(text)
+            | Self::Note(text)
+            | Self::Reply(text)
+            | Self::Result { text, .. } => text.into(),
             Self::Call { tool, arguments } => format!("{tool} {arguments}").into(),
         }
+    }
+
+    /// The first text among a call's `arguments`, such as its path or its command. Without one, it is all of them.
+    pub fn main_argument(arguments: &str) -> String {
+        let parsed: Map<String, Value> = serde_json::from_str(arguments).unwrap_or_default();
+        parsed
+            .values()
+            .find_map(Value::as_str)
+            .unwrap_or(arguments)
+            .into()
     }
 
     fn of_result(result: &ToolResult) -> Self {
@@ -83,10 +98,17 @@ impl TranscriptItem {
 
 /// All items of a recorded agent, even those that were summarised since.
 pub(super) fn items_of(agent: &Transcript) -> Vec<TranscriptItem> {
+    let prompts: HashSet<_> = agent.prompts.iter().map(|prompt| &prompt.text).collect();
     let mut items = Vec::new();
     for message in &agent.messages {
         match &**message {
-            Message::User(text) => items.push(TranscriptItem::Prompt(text.clone())),
+            Message::User(text) if prompts.contains(text) => {
+                items.push(TranscriptItem::Prompt(text.clone()))
+            }
+            Message::User(text) => items.push(match depute_runtime::delegated_answer(text) {
+                Some(answer) => TranscriptItem::Reply(answer.into()),
+                None => TranscriptItem::Note(text.clone()),
+            }),
             Message::Assistant(reply) => {
                 if !reply.text.is_empty() {
                     items.push(TranscriptItem::Reply(reply.text.clone()));
@@ -108,7 +130,7 @@ pub(super) fn items_of(agent: &Transcript) -> Vec<TranscriptItem> {
         }
     }
     if let Some(script) = agent.brief.script() {
-        items.push(TranscriptItem::Prompt(script.text.clone()));
+        items.push(TranscriptItem::Note(script.text.clone()));
         items.extend(agent.script_calls.iter().flat_map(command_items));
     }
     items

@@ -122,6 +122,7 @@ impl Replay {
         for edit in command.files {
             let cause = Cause::Command {
                 number: self.command_count,
+                is_shared: command.is_shared,
                 is_background: command.is_background,
             };
             self.add_edit(id, edit, cause);

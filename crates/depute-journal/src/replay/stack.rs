@@ -1,6 +1,6 @@
 //! Replays undos, redos and merges, which form one stack.
 
-use std::{collections::BTreeSet, time::SystemTime};
+use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 use depute_types::{Isolation, IsolationState, News, RunId};
@@ -172,17 +172,11 @@ impl Replay {
     }
 
     /// Puts the outcome of an agent's work in a private copy in its report. Changes that were put back have none.
-    pub(super) fn report_outcome(
-        &mut self,
-        id: &RunId,
-        outcome: Isolation,
-        at: SystemTime,
-    ) -> Option<()> {
+    pub(super) fn report_outcome(&mut self, id: &RunId, outcome: Isolation) -> Option<()> {
         let agent = self.agents.get_mut(id)?;
         if !agent.kept.is_put_back {
             agent.transcript.own.isolation = Some(outcome);
             agent.transcript.is_in_copy = false;
-            agent.transcript.span.1 = at;
         }
         Some(())
     }

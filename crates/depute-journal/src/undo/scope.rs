@@ -133,6 +133,10 @@ impl<'a> Scope<'a> {
         }
 
         let target = self.earliest_reachable_state(path, changes, &current);
+        if was_undone_here && target.is_none() && self.is_before_covered(changes, &current) {
+            // An earlier undo has gone further back than this one would.
+            return;
+        }
         if !has_same_content(target.as_ref().unwrap_or(&current), original) {
             let reason = match target {
                 None => turns::CHANGED_AFTERWARDS,
@@ -160,6 +164,19 @@ impl<'a> Scope<'a> {
                 to: target,
             });
         }
+    }
+
+    /// Whether `current` is a state that the file had before the first change that the undo covers.
+    fn is_before_covered(&self, changes: &Changes, current: &State) -> bool {
+        let is_covered = |attempt: &Attempt| {
+            self.includes(
+                attempt.turn,
+                attempt.is_by_command(),
+                attempt.is_background(),
+            )
+        };
+        let mut earlier = changes.made().take_while(|attempt| !is_covered(attempt));
+        earlier.any(|attempt| has_same_content(&attempt.old, current))
     }
 
     /// Steps back from `current` through the covered changes, until it meets a loss or someone else's

@@ -8,7 +8,7 @@ use axum::{
 };
 use depute::{
     Plan, Session, Spawn,
-    definition::{Diagnostic, Severity},
+    cases::MAIN_AGENT,
     host::Listing,
     registry::{AgentFile, Agents, FileStatus},
     text::one_line,
@@ -19,13 +19,13 @@ use super::plan;
 use crate::{
     language::Language,
     layout::{self, Section},
-    markup::{self, Confirmed, Page, badge, message, notice, shown},
+    markup::{self, Confirmed, Page, badge, notice, shown},
     place::{Place, name_of},
 };
 
 const MAX_NAME_CHARS: usize = 100;
 const MAX_TEXT_CHARS: usize = 240;
-const MAX_DIAGNOSTICS: usize = 2;
+const MAX_DIAGNOSTICS: usize = 3;
 
 pub(crate) async fn list(place: Place) -> Response {
     place.serve(|place| Ok(page(place))).await
@@ -74,6 +74,9 @@ fn page(place: &Place) -> Page {
             input #filter type="search"
                 placeholder=(words.word("agents.filter"))
                 aria-label=(words.word("agents.filter_label"));
+            @if !place.is_global {
+                a.button href=(place.link("/tests", Some(MAIN_AGENT))) { (words.word("tests.of_main")) }
+            }
             a.button.primary href=(place.link("/edit", None)) { (words.word("agents.new")) }
         }
         #notice {}
@@ -156,13 +159,13 @@ fn card(
                 p { (shown(one_line(description, MAX_TEXT_CHARS))) }
             }
             @if let Some(plan) = plan { (plan_summary(words, entry, plan)) }
-            @if let Some(error) = &model_error { (folded_problem(error)) }
+            @if let Some(error) = &model_error { (folded_problem(words, error)) }
             @if let Some(Err(error)) = &planned {
-                p.problem.bad { (message(place.explain(error).message)) }
+                p.problem.bad { (words.relay(place.explain(error).message)) }
             }
             (plan::unmet(words, &listing.unmet))
-            @for diagnostic in entry.diagnostics.iter().take(MAX_DIAGNOSTICS) {
-                (short_diagnostic(words, diagnostic))
+            @for diagnostic in listing.diagnostics.iter().take(MAX_DIAGNOSTICS) {
+                (markup::short_diagnostic(words, diagnostic))
             }
             @if entry.status == FileStatus::Active && !projects.is_empty() {
                 (use_in_projects(words, entry, projects))
@@ -235,19 +238,10 @@ fn plan_summary(words: Language, entry: &AgentFile, plan: &Plan) -> Markup {
 }
 
 /// Shows the start of an error, and folds its long fix away, since many cards may have the same one.
-fn folded_problem(error: &str) -> Markup {
+fn folded_problem(words: Language, error: &str) -> Markup {
     let (cause, fix) = error.split_once(": ").unwrap_or((error, ""));
     html! {
-        details.problem.bad { summary { (message(cause)) } (message(fix)) }
-    }
-}
-
-fn short_diagnostic(words: Language, diagnostic: &Diagnostic) -> Markup {
-    html! {
-        p.problem.bad[diagnostic.is_error()].warn[diagnostic.severity == Severity::Warning] {
-            @if let Some(line) = diagnostic.line() { (words.text("editor.line", &[&line])) ": " }
-            (message(one_line(&diagnostic.to_string(), MAX_TEXT_CHARS)))
-        }
+        details.problem.bad { summary { (words.relay(cause)) } (words.relay(fix)) }
     }
 }
 
@@ -273,7 +267,7 @@ fn actions(place: &Place, entry: &AgentFile) -> Markup {
     let path = entry.path.as_ref().map(|path| path.as_str());
     html! {
         @if entry.status == FileStatus::Active {
-            a.button href=(place.link("/try", Some(name)))
+            a.button href=(place.link("/chat", Some(name)))
                 aria-label=(words.text("agents.try_one", &[name]))
             { (words.word("agents.try")) }
             @if !place.is_global {
@@ -287,6 +281,7 @@ fn actions(place: &Place, entry: &AgentFile) -> Markup {
                 aria-label=(words.text("agents.edit_one", &[name]))
             { (words.word("agents.edit")) }
             (markup::confirm_button(
+                words,
                 &place.link("/delete", path),
                 &[],
                 words.word("agents.delete"),

@@ -22,6 +22,9 @@ pub(crate) struct ChangeForm {
     /// Whether an undo reverts the commands' changes too.
     #[serde(default)]
     pub(super) all: bool,
+    /// Whether it reverts those too, and what changed while only background commands ran.
+    #[serde(default)]
+    pub(super) background: bool,
     /// Whether conflicts are written out between markers.
     #[serde(default)]
     pub(super) markers: bool,
@@ -35,7 +38,7 @@ impl ChangeForm {
     pub(super) fn run_as_seen(&self, place: &Place) -> Result<RecordedRun, Fault> {
         let run = record::read_own(place)?;
         if run.version() != self.version {
-            return Err(Fault::refused(place.words.word("undo.stale")));
+            return Err(Fault::refused(place.words.word("run.stale")));
         }
         Ok(run)
     }
@@ -46,6 +49,7 @@ impl ChangeForm {
 pub(super) enum Action {
     Undo,
     UndoAll,
+    UndoBackground,
     Redo,
     Apply,
     ApplyWithMarkers,
@@ -58,6 +62,7 @@ impl Action {
         let (path, switch, label) = match self {
             Self::Undo => ("/run", None, "undo.undo"),
             Self::UndoAll => ("/run", Some("all"), "undo.all"),
+            Self::UndoBackground => ("/run", Some("background"), "undo.background"),
             Self::Redo => ("/redo", None, "undo.redo"),
             Self::Apply => ("/apply", None, "kept.apply"),
             Self::ApplyWithMarkers => ("/apply", Some("markers"), "kept.markers"),
@@ -69,13 +74,19 @@ impl Action {
             fields.push((name, "true"));
         }
         let label = place.words.word(label);
-        markup::confirm_button(&place.link(path, Some(id.as_str())), &fields, label, label)
+        markup::confirm_button(
+            place.words,
+            &place.link(path, Some(id.as_str())),
+            &fields,
+            label,
+            label,
+        )
     }
 }
 
 /// Lists the files that were left as they are, each with why, in the message `key`.
 pub(super) fn left_files(words: Language, key: &'static str, files: &[Left]) -> Markup {
-    let lines = html! { @for file in files { (words.say(key, &[&file.path, &file.reason])) br; } };
+    let lines = html! { @for file in files { (words.say(key, &[&file.path, &words.reword(&file.reason).replace('`', "")])) br; } };
     html! { @if !files.is_empty() { (notice("bad", lines)) } }
 }
 

@@ -2,23 +2,23 @@
 
 use axum::{Form, response::Response};
 use depute::{
-    Operation, RunHandle,
-    host::{Authors, Detail, RecordedRun, RunError},
+    Operation,
+    host::{Authors, Detail, RecordedRun},
     journal::{Undo, Undone},
-    types::RunId,
 };
 use maud::{Markup, html};
 
 use super::{
     change_form::{Action, ChangeForm, changed_paths, left_files},
-    diffs, record, run,
+    diffs, record,
     undo::undone_files,
 };
 use crate::{
     fault::Fault,
+    jobs,
     language::Language,
     layout::{self, Section},
-    markup::{Page, message, notice},
+    markup::{Page, notice, notices_alone},
     place::Place,
 };
 
@@ -49,11 +49,11 @@ fn beyond_files(words: Language, tense: &Tense, undone: &Undone) -> Markup {
     html! {
         (changed_paths(words, tense.reverted, &undone.folders))
         @for what in &undone.recovered {
-            (notice("good", html! { (words.word(tense.recovered)) " " (message(what)) }))
+            (notice("good", html! { (words.word(tense.recovered)) " " (words.relay(what)) }))
         }
         @for path in &undone.unconfirmed { (notice("warn", words.say("undo.unconfirmed", &[path]))) }
         @for path in &undone.uncovered { (notice("warn", words.say("undo.uncovered", &[path]))) }
-        @for sentence in &undone.history { (notice("warn", message(sentence))) }
+        @for sentence in &undone.history { (notice("warn", words.relay(sentence))) }
     }
 }
 
@@ -65,7 +65,16 @@ fn preview_page(place: &Place) -> Result<Page, Fault> {
     let words = place.words;
     let run = record::read(place, place.item(), Detail::Outline)?;
     let id = &run.root().id;
-    let plain = run.preview_undo(undo_options(false))?;
+    let mut plain = run.preview_undo(undo_options(false))?;
+    let all = match plain.had_commands {
+        true => run.preview_undo(undo_options(true))?,
+        false => Undone::default(),
+    };
+    // A file that a command has changed is listed once, where the undo that reverts it is offered.
+    plain
+        .left
+        .retain(|file| !plain.by_commands.contains(&file.path));
+    let foreseen: Vec<_> = [&plain, &all].into_iter().flat_map(files_of).collect();
     let content = html! {
         header {
             div {
@@ -76,14 +85,14 @@ fn preview_page(place: &Place) -> Result<Page, Fault> {
         }
         #notice {}
         #foreseen data-live {
-            (undone_files(place, &run))
+            (undone_files(place, &run, &foreseen))
             (previewed_files(words, &plain))
             @if plain.reverted.is_empty() && plain.left.is_empty() {
                 p.empty { (words.word("undo.nothing")) }
             } @else {
                 (Action::Undo.button(place, &run, id))
             }
-            (preview_with_commands(place, &run, &plain)?)
+            (preview_with_commands(place, &run, &plain, &all))
         }
     };
     Ok(layout::page(
@@ -94,6 +103,13 @@ fn preview_page(place: &Place) -> Result<Page, Fault> {
     ))
 }
 
+fn files_of(undone: &Undone) -> impl Iterator<Item = &camino::Utf8PathBuf> {
+    undone
+        .reverted
+        .iter()
+        .chain(undone.left.iter().map(|file| &file.path))
+}
+
 fn previewed_files(words: Language, undone: &Undone) -> Markup {
     html! {
         (left_files(words, "undo.would_leave", &undone.left))
@@ -102,36 +118,36 @@ fn previewed_files(words: Language, undone: &Undone) -> Markup {
 }
 
 /// What an undo of the commands' changes would do, if that is more than the `plain` one does.
-fn preview_with_commands(
-    place: &Place,
-    run: &RecordedRun,
-    plain: &Undone,
-) -> Result<Markup, Fault> {
+fn preview_with_commands(place: &Place, run: &RecordedRun, plain: &Undone, all: &Undone) -> Markup {
     let words = place.words;
-    let all = if plain.had_commands {
-        run.preview_undo(undo_options(true))?
-    } else {
-        Undone::default()
-    };
     let does_more =
         !plain.by_commands.is_empty() || !all.folders.is_empty() || !all.history.is_empty();
-    Ok(html! {
+    html! {
         @if does_more {
             h2 { (words.word("undo.commands")) }
             p { (words.word("undo.commands_hint")) }
-            (previewed_files(words, &all))
-            (beyond_files(words, &WOULD_HAPPEN, &all))
-            (Action::UndoAll.button(place, run, &run.root().id))
+            (previewed_files(words, all))
+            (beyond_files(words, &WOULD_HAPPEN, all))
+            .row {
+                (Action::UndoAll.button(place, run, &run.root().id))
+                @if !all.unconfirmed.is_empty() { (Action::UndoBackground.button(place, run, &run.root().id)) }
+            }
         }
-    })
+    }
 }
 
 pub(crate) async fn undo(place: Place, Form(form): Form<ChangeForm>) -> Response {
     place
         .serve(move |place| {
-            let run = record::open(place, &form.run_as_seen(place)?.root().id);
-            let undone = run.undo(undo_options(form.all))?;
-            run::page(place, &undo_notices(place.words, &undone))
+            let run = jobs::open_idle(place, &form.run_as_seen(place)?.root().id)?;
+            let undone = run.undo(Undo {
+                confirmed: form.background,
+                ..undo_options(form.all || form.background)
+            })?;
+            Ok(notices_alone(
+                place.words,
+                &undo_notices(place.words, &undone),
+            ))
         })
         .await
 }
@@ -142,13 +158,16 @@ fn undo_notices(words: Language, undone: &Undone) -> Markup {
         && undone.left.is_empty()
         && undone.folders.is_empty()
         && undone.recovered.is_empty();
+    // The run's page has the state of each file that the undo has touched or left.
+    let mut commands_only: Vec<_> = undone.by_commands.iter().collect();
+    commands_only.retain(|path| !files_of(undone).any(|listed| listed == *path));
     let by_commands = html! {
-        @for path in &undone.by_commands { (words.say("undo.by_command", &[path])) br; }
+        @for path in &commands_only { (words.say("undo.by_command", &[path])) br; }
     };
     html! {
         @if did_nothing { (notice("good", words.word("undo.nothing"))) }
         (beyond_files(words, &HAPPENED, undone))
-        @if !undone.by_commands.is_empty() { (notice("warn listing", by_commands)) }
+        @if !commands_only.is_empty() { (notice("warn listing", by_commands)) }
     }
 }
 
@@ -156,7 +175,7 @@ pub(crate) async fn redo(place: Place, Form(form): Form<ChangeForm>) -> Response
     place
         .serve(move |place| {
             let words = place.words;
-            let redone = record::open(place, &form.run_as_seen(place)?.root().id).redo()?;
+            let redone = jobs::open_idle(place, &form.run_as_seen(place)?.root().id)?.redo()?;
             let did_nothing =
                 redone.left.is_empty() && redone.restored.is_empty() && redone.folders.is_empty();
             let notices = html! {
@@ -165,54 +184,30 @@ pub(crate) async fn redo(place: Place, Form(form): Form<ChangeForm>) -> Response
                 (changed_paths(words, "undo.restored", &redone.folders))
                 @if did_nothing { (notice("good", words.word("undo.nothing_to_redo"))) }
             };
-            run::page(&place.at("/run"), &notices)
+            Ok(notices_alone(words, &notices))
         })
         .await
 }
 
+/// Applies an agent's kept change, or brings its commits in. Applying may ask a question, so the run's page follows it.
 pub(crate) async fn apply(place: Place, Form(form): Form<ChangeForm>) -> Response {
     place
         .serve(move |place| {
-            place.ensure_current_settings()?;
+            let words = place.words;
             let id = form.run_as_seen(place)?.agent().id.clone();
-            let agent = record::open(place, &id);
-            let notices = if form.branch {
-                import_commits(place.words, &agent, &id)
-            } else {
-                apply_change(place.words, &agent, form.markers)
+            let authors = Authors::ThisAgent;
+            if !form.branch {
+                let markers = form.markers;
+                jobs::continue_run(place, &id, Operation::Apply { authors, markers })?;
+                return Ok(notices_alone(words, &html! {}));
+            }
+            place.ensure_current_settings()?;
+            let imported = jobs::open_idle(place, &id)?.import_commits(authors, &diffs::branch_for(&id));
+            let imported = imported.map_err(|error| place.explain_run(error))?;
+            let notices = html! {
+                @for name in &imported.names { (notice("good", words.say("kept.imported", &[name]))) }
             };
-            let notices = notices.map_err(|error| record::explain(place, error))?;
-            run::page(&place.at("/run"), &notices)
+            Ok(notices_alone(words, &notices))
         })
         .await
-}
-
-fn import_commits(words: Language, agent: &RunHandle, id: &RunId) -> Result<Markup, RunError> {
-    let imported = agent.import_commits(Authors::ThisAgent, &diffs::branch_for(id))?;
-    Ok(html! {
-        @for name in &imported.names { (notice("good", words.say("kept.imported", &[name]))) }
-    })
-}
-
-fn apply_change(words: Language, agent: &RunHandle, markers: bool) -> Result<Markup, RunError> {
-    let turn = agent.start(Operation::Apply {
-        authors: Authors::ThisAgent,
-        markers,
-    })?;
-    let report = tokio::runtime::Handle::current().block_on(turn.finish());
-    let conflicts = report
-        .isolation
-        .map(|isolation| isolation.conflicts)
-        .unwrap_or_default();
-    let (marked, clean): (Vec<_>, Vec<_>) = report
-        .changed_files
-        .into_iter()
-        .partition(|path| conflicts.contains(path));
-    Ok(html! {
-        @if let Some(error) = &report.error {
-            (notice("bad", html! { (words.word("kept.failed")) " " (message(error)) }))
-        }
-        @for path in &marked { (notice("warn", words.say("kept.marked", &[path]))) }
-        (changed_paths(words, "kept.applied", &clean))
-    })
 }

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use super::{change_form::Action, record, transcript};
 use crate::{
     fault::Fault,
-    markup::{self, message, shown},
+    markup::{self, shown},
     place::Place,
 };
 
@@ -69,7 +69,7 @@ fn kept_change(
         section.kept id=(markup::id(("kept", &agent.id))) {
             h2 { (words.word("kept.title")) " " (author(place, agent)) }
             @for path in &isolation.conflicts { p.problem.bad { (words.say("kept.conflict", &[path])) } }
-            @if let Some(reason) = &isolation.reason { p.problem.warn { (message(reason)) } }
+            @if let Some(reason) = &isolation.reason { p.problem.warn { (words.relay(reason)) } }
             @for diff in run.kept_diffs(agent)? { (file(&diff)) }
             .row {
                 (Action::Apply.button(place, run, &agent.id))
@@ -89,8 +89,8 @@ fn put_back(place: &Place, run: &RecordedRun, agent: &AgentView) -> Result<Marku
         @if !diffs.is_empty() {
             section.kept id=(markup::id(("put-back", &agent.id))) {
                 h2 { (words.word("kept.put_back")) " " (author(place, agent)) }
-                p.hint { (words.say("kept.put_back_hint", &[&agent.id])) }
                 @for diff in &diffs { (file(diff)) }
+                .row { (Action::Apply.button(place, run, &agent.id)) }
             }
         }
     })
@@ -125,14 +125,29 @@ pub(super) fn changed(place: &Place, run: &RecordedRun) -> Result<Markup, Fault>
             break;
         }
         let diffs = run.diffs_by(agent)?;
+        if diffs.is_empty() {
+            continue;
+        }
         sections.push(html! {
             @if names_authors { h3 { (author(place, agent)) } }
             @for diff in diffs.iter().take(room) { (file(diff)) }
         });
         room = room.saturating_sub(diffs.len());
     }
+    let shared = match run.agent().parent {
+        None => run.shared_diffs()?,
+        Some(_) => Vec::new(),
+    };
+    if !shared.is_empty() {
+        sections.push(html! {
+            h3 { (place.words.word("run.shared")) }
+            p.hint { (place.words.word("run.shared_hint")) }
+            @for diff in shared.iter().take(room) { (file(diff)) }
+        });
+        room = room.saturating_sub(shared.len());
+    }
     Ok(html! {
-        @if !authors.is_empty() { h2 { (place.words.word("run.changed")) } }
+        @if !sections.is_empty() { h2 { (place.words.word("run.changed")) } }
         @for section in sections { (section) }
         @if room == 0 { (transcript::show_all(place)) }
     })

@@ -21,7 +21,7 @@ use crate::{
     fault::Fault,
     language::Language,
     layout::{self, Section},
-    markup::{Page, message, notice},
+    markup::{Page, notice},
     place::Place,
 };
 
@@ -104,7 +104,7 @@ fn try_save(place: &Place, draft: &Draft) -> Result<Response, Fault> {
     let file = current_file()?;
     let banner = match (&error, &file) {
         (EditError::Conflict(_), Some(theirs)) => conflict_notice(place, draft, theirs),
-        _ => notice("bad", message(error)),
+        _ => notice("bad", place.words.relay(error)),
     };
     let editor = page(place, file.as_ref(), draft, &banner);
     Ok((StatusCode::CONFLICT, editor).into_response())
@@ -115,7 +115,7 @@ fn write(place: &Place, file: Option<OpenFile>, draft: &Draft) -> Result<Utf8Pat
     let Some(mut file) = file else {
         // A browser sends Windows line endings.
         let text = draft.text.replace("\r\n", "\n");
-        return place.registry().create(place.scope(), &text);
+        return place.registry().create(place.scope_of_item(), &text);
     };
     if file.version() != draft.expected_version() {
         return Err(EditError::Conflict(file.path().into()));
@@ -183,7 +183,7 @@ fn page(place: &Place, file: Option<&OpenFile>, draft: &Draft, banner: &Markup) 
     let scope_folder = place
         .registry()
         .folders()
-        .agents(place.scope())
+        .agents(place.scope_of_item())
         .unwrap_or_default();
     let folder = file
         .and_then(|file| file.path().parent())
@@ -288,8 +288,8 @@ fn preview_of(place: &Place, file: Option<&OpenFile>, text: &str) -> Markup {
         @if let Some(diagnostic) = &missing_tools { (diagnostic_notice(words, diagnostic)) }
         @if let Some(name) = &reading.name { (name_clashes(place, file, name)) }
         @match planned {
-            Some(Ok(plan)) => (plan::in_full(place, &plan, agent)),
-            Some(Err(error)) => (notice("bad", message(place.explain(&error).message))),
+            Some(Ok(plan)) => (plan::in_full(place, &session, &plan, agent)),
+            Some(Err(error)) => (notice("bad", words.relay(place.explain(&error).message))),
             None => p.empty { (words.word("editor.cannot_run")) },
         }
     }
@@ -304,14 +304,14 @@ fn diagnostic_notice(words: Language, diagnostic: &Diagnostic) -> Markup {
                 button.line type="button" data-line=(span.line()) {
                     (words.text("editor.line", &[&span.line()]))
                 }
-                " " (message(diagnostic))
+                " " (words.relay(diagnostic))
                 pre {
                     span { (&line[..columns.start]) }
                     mark { (&line[columns.clone()]) }
                     (&line[columns.end..])
                 }
             } @else {
-                (message(diagnostic))
+                (words.relay(diagnostic))
             }
         }
     }
@@ -322,7 +322,9 @@ fn name_clashes(place: &Place, file: Option<&OpenFile>, name: &str) -> Markup {
     let words = place.words;
     let agents = place.registry().agents();
     let own_path = file.map(OpenFile::path);
-    let own_scope = place.entry().map_or(place.scope(), |entry| entry.scope);
+    let own_scope = place
+        .entry()
+        .map_or(place.scope_of_item(), |entry| entry.scope);
     let others = agents.named(name).filter(|entry| {
         let is_this_file = own_path.is_some() && entry.path.as_deref() == own_path;
         entry.status != FileStatus::Ignored && !is_this_file

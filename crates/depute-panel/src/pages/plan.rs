@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 
 use depute::{
-    Plan,
+    Plan, Session,
     definition::{Definition, Unmet},
-    policy::Access,
-    text::{cut, quoted},
-    types::{Isolate, Permission},
+    host::CommandAccess,
+    policy::{Access, Grant},
+    text::quoted,
+    types::{CallPattern, Isolate, Permission, Verdict},
 };
 use maud::{Markup, html};
 
 use crate::{
     language::Language,
-    markup::{message, notice, shown},
+    markup::{notice, shown},
     place::Place,
 };
 
-const MAX_UNMET_CHARS: usize = 240;
+/// A paragraph names so many of the things that an agent goes without.
+const NAMED_UNMET: usize = 8;
 
 /// The name of a plan's model, or a note that it has none.
 pub(super) fn model(words: Language, plan: &Plan) -> String {
@@ -38,7 +40,11 @@ pub(super) fn thinking_level(words: Language, plan: &Plan) -> &'static str {
 /// Why a run of this plan would fail before its first request, if it would.
 pub(super) fn model_problem(place: &Place, plan: &Plan) -> Option<Markup> {
     match &plan.model.value {
-        Some(model) => place.project().host().fault_of(model).map(message),
+        Some(model) => place
+            .project()
+            .host()
+            .fault_of(model)
+            .map(|fault| place.words.relay(fault)),
         None => Some(place.words.say("plan.set_a_model", &[])),
     }
 }
@@ -72,43 +78,94 @@ pub(super) fn unmet(words: Language, unmet: &[Unmet]) -> Markup {
         @for (fix, missing) in by_fix {
             p.problem.warn {
                 b { (words.word("plan.unmet")) } " "
-                (message(cut(&missing.join(", "), MAX_UNMET_CHARS)))
+                @for (index, what) in missing.iter().take(NAMED_UNMET).enumerate() {
+                    @if index > 0 { ", " }
+                    (words.relay(what))
+                }
+                @if missing.len() > NAMED_UNMET { " +" (missing.len() - NAMED_UNMET) }
                 br;
-                span.hint { (message(fix)) }
+                span.hint { (words.relay(fix)) }
             }
         }
     }
 }
 
-/// A table row for each rule, with its verdict, its pattern and its source.
+/// A table row for each rule, with its pattern, its verdict and its source.
 pub(super) fn rule_rows(words: Language, rules: &[Permission]) -> Markup {
     html! {
         @for rule in rules {
-            tr {
-                th { (words.name("verdict", rule.verdict.to_string())) }
-                td { code { (shown(rule.calls.to_string())) } }
-                td { (rule.source) }
-            }
+            (rule_row(words, &words.name("verdict", rule.verdict.to_string()), rule))
         }
     }
 }
 
+fn rule_row(words: Language, verdict: &str, rule: &Permission) -> Markup {
+    html! {
+        tr {
+            th { code { (shown(rule.calls.to_string())) } }
+            td { (verdict) }
+            td { (words.relay(&rule.source)) }
+        }
+    }
+}
+
+/// A pattern in an agent's file. Listing a call there approves nothing, so the row says what such a call would meet.
+fn agent_rule_row(words: Language, session: &Session, plan: &Plan, rule: &Permission) -> Markup {
+    let verdict = match rule.verdict {
+        Verdict::Allow => verdict_on_listed(session, plan, &rule.calls),
+        stricter => stricter,
+    };
+    if verdict == Verdict::Ask {
+        return rule_row(words, &words.name("access", Access::Asked), rule);
+    }
+    rule_row(words, &words.name("verdict", verdict.to_string()), rule)
+}
+
+/// What becomes of the plainest call that a pattern in the agent's file lists.
+fn verdict_on_listed(session: &Session, plan: &Plan, calls: &CallPattern) -> Verdict {
+    let plainest = match (calls.tool(), calls.pattern()) {
+        (CallPattern::COMMAND, Some(command)) => {
+            let command = command.trim_end_matches(":*").replace('*', "");
+            CallPattern::of_call(&format!("bash({})", command.trim()))
+        }
+        _ => Ok(calls.clone()),
+    };
+    plainest.map_or(Verdict::Ask, |call| session.judge(plan, &call).verdict)
+}
+
 /// Everything about a plan, with the reason for each choice. `agent` is the definition from which it was made.
-pub(super) fn in_full(place: &Place, plan: &Plan, agent: Option<&Definition>) -> Markup {
+pub(super) fn in_full(
+    place: &Place,
+    session: &Session,
+    plan: &Plan,
+    agent: Option<&Definition>,
+) -> Markup {
     let words = place.words;
+    let (absent, granted): (Vec<_>, Vec<_>) = plan
+        .grants
+        .iter()
+        .partition(|grant| grant.access == Access::Absent);
     html! {
         @if let Some(problem) = model_problem(place, plan) { (notice("bad", problem)) }
-        @for warning in &plan.warnings { (notice("warn", message(warning))) }
+        @for warning in &plan.warnings { (notice("warn", words.relay(warning))) }
         table.plan {
             (model_rows(words, plan))
-            (tool_rows(words, plan))
+            (tool_rows(words, &granted))
             @if let Some(agent) = agent { (skills_row(words, agent)) }
             (write_rows(words, plan))
             @if let Some(agent) = agent {
-                @for list in agent.restrictions().patterns() { (rule_rows(words, &list.entries)) }
+                @for list in agent.restrictions().patterns() {
+                    @for rule in &list.entries { (agent_rule_row(words, session, plan, rule)) }
+                }
             }
             @if let Ok(users_rules) = place.project().rules() { (rule_rows(words, &users_rules)) }
             (sandbox_row(place))
+        }
+        @if !absent.is_empty() {
+            details #absent {
+                summary { (words.text("plan.absent", &[&absent.len()])) }
+                table.plan { (tool_rows(words, &absent)) }
+            }
         }
         details #prompt {
             summary { (words.word("plan.prompt")) }
@@ -141,9 +198,9 @@ fn model_rows(words: Language, plan: &Plan) -> Markup {
     }
 }
 
-fn tool_rows(words: Language, plan: &Plan) -> Markup {
+fn tool_rows(words: Language, grants: &[&Grant]) -> Markup {
     html! {
-        @for grant in &plan.grants {
+        @for grant in grants {
             tr.absent[grant.access == Access::Absent] {
                 th { code { (grant.tool) } }
                 td { (words.name("access", grant.access)) }
@@ -170,7 +227,7 @@ fn write_rows(words: Language, plan: &Plan) -> Markup {
         @if let Some(folders) = &plan.write_paths {
             tr {
                 th { (words.word("plan.writes")) }
-                td colspan="2" { (message(quoted(folders))) }
+                td colspan="2" { (words.relay(quoted(folders))) }
             }
         }
         @if plan.isolate() != Isolate::No {
@@ -182,6 +239,16 @@ fn write_rows(words: Language, plan: &Plan) -> Markup {
     }
 }
 
+/// The message that says how commands run without confinement, or with it.
+pub(super) fn access_key(access: CommandAccess) -> &'static str {
+    match access {
+        CommandAccess::Confined => "reach.confined",
+        CommandAccess::Full => "reach.unconfined",
+        CommandAccess::FullIfApproved => "reach.unconfined_if_approved",
+        CommandAccess::None => "reach.no_commands",
+    }
+}
+
 fn sandbox_row(place: &Place) -> Markup {
     let words = place.words;
     let sandbox = place.project().sandbox();
@@ -189,7 +256,7 @@ fn sandbox_row(place: &Place) -> Markup {
         tr {
             th { (words.word("reach.sandbox")) }
             td { code { (sandbox.backend.as_deref().unwrap_or(words.word("none"))) } }
-            td { (message(sandbox.note.unwrap_or_default())) }
+            td { @if sandbox.access != CommandAccess::Confined { (words.word(access_key(sandbox.access))) } }
         }
     }
 }

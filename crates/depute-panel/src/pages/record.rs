@@ -1,61 +1,35 @@
 //! Reads a recorded run, and says how one of its agents ended.
 
-use camino::Utf8Path;
 use depute::{
-    RunHandle, Status,
-    host::{AgentView, Detail, Opening, RecordedRun, RunError},
-    journal::{JournalError, OtherProjects},
+    Status,
+    host::{AgentView, Detail, RecordedRun, RunError},
+    journal::JournalError,
     text::{dollars, quantity},
-    types::RunId,
 };
 use maud::{Markup, html};
 
-use crate::{
-    fault::Fault,
-    language::Language,
-    markdown,
-    markup::{message, notice, shown},
-    place::Place,
-};
+use crate::{fault::Fault, language::Language, markdown, markup::shown, place::Place};
 
 /// Reads the run or agent that has this id.
 pub(super) fn read(place: &Place, id: &str, detail: Detail) -> Result<RecordedRun, Fault> {
     let run = place.project().read_run(id, detail);
-    run.map_err(|error| explain(place, error))
+    run.map_err(|error| place.explain_run(error))
 }
 
-/// Reads the page's run or agent in order to act on it, which a page may do only in the project that it names.
+/// Reads the page's run or agent in order to act on it.
 pub(super) fn read_own(place: &Place) -> Result<RecordedRun, Fault> {
-    let run = read(place, place.item(), Detail::Answers)?;
-    if run.view().project != place.project().root() {
-        return Err(elsewhere(place, &run.view().project));
+    read_own_run(place, place.item())
+}
+
+/// Reads a run or agent in order to act on it, which a page may do only in the project that it names.
+pub(super) fn read_own_run(place: &Place, id: &str) -> Result<RecordedRun, Fault> {
+    let run = read(place, id, Detail::Answers)?;
+    let project = &run.view().project;
+    if project != place.project().root() {
+        let elsewhere = JournalError::Elsewhere(project.clone());
+        return Err(place.explain_run(RunError::Journal(elsewhere)));
     }
     Ok(run)
-}
-
-/// The handle of a run or agent of the page's project.
-pub(super) fn open(place: &Place, id: &RunId) -> RunHandle {
-    let project = place.project().clone();
-    RunHandle::open(
-        project,
-        Opening::default(),
-        id.as_str(),
-        OtherProjects::Refuse,
-    )
-}
-
-/// Words an error for the panel, which has none of the CLI's flags.
-pub(super) fn explain(place: &Place, error: RunError) -> Fault {
-    match error {
-        RunError::Start(error) => place.explain(&error),
-        RunError::Journal(JournalError::Elsewhere(project)) => elsewhere(place, &project),
-        RunError::NoSuchChild { .. } => Fault::missing(place.words.word("fault.no_page")),
-        other => other.into(),
-    }
-}
-
-fn elsewhere(place: &Place, project: &Utf8Path) -> Fault {
-    Fault::missing(place.words.text("run.elsewhere", &[&project]))
 }
 
 /// An agent's name, and a child's number.
@@ -82,19 +56,17 @@ pub(super) fn bill(words: Language, agent: &AgentView) -> String {
     if let Some(percent) = agent.usage.cached_percent() {
         parts.push(words.text("run.cached", &[&percent]));
     }
-    if let Some(model) = &agent.model {
+    if let Some(model) = agent.model.as_ref().filter(|_| agent.kind.has_model()) {
         parts.push(model.to_string());
     }
     parts.join(" · ")
 }
 
-/// An agent's answer, or why it has none.
-pub(super) fn ending(words: Language, agent: &AgentView) -> Markup {
+/// An agent's answer, if it has completed with one.
+pub(super) fn answer(agent: &AgentView) -> Markup {
     html! {
-        @if let Some(error) = &agent.error { (notice("bad", message(error))) }
         @if agent.status == Status::Completed && !agent.answer.is_empty() {
-            h2 { (words.word("run.answer")) }
-            #answer {
+            #answer .reply {
                 @match &agent.output {
                     Some(output) => pre { (shown(format!("{output:#}"))) },
                     None => (markdown::render(&agent.answer)),

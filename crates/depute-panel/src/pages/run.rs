@@ -1,152 +1,247 @@
-//! One recorded run, or one of its children.
+//! The page of one run or one of its children, whether it is live or has ended, here or in another process.
 
-use std::time::SystemTime;
+use std::time::UNIX_EPOCH;
 
 use axum::response::Response;
 use depute::{
-    RunView, Status,
-    host::{AgentKind, AgentView, Detail, RecordedRun},
-    text::one_line,
+    Status,
+    host::{AgentKind, AgentView, Detail, RecordedRun, TranscriptItem, Wait},
+    types::RunId,
 };
 use maud::{Markup, html};
 
-use super::{diffs, record, task, transcript, undo};
+use super::{
+    composer::{self, Recipient},
+    diffs,
+    live_run::{Live, awaits_approval, recorded_wait},
+    outcome, question, record, transcript, tree, undo,
+};
 use crate::{
     fault::Fault,
+    language::Language,
     layout::{self, Section},
-    markup::{self, Page, badge, message, notice, shown},
+    markdown,
+    markup::{Page, notice, shown},
     place::Place,
 };
 
-/// A child's row names so many of its files.
-const NAMED_FILES: usize = 4;
-
 pub(crate) async fn show(place: Place) -> Response {
-    place.serve(|place| page(place, &html! {})).await
+    place.serve(page).await
 }
 
-/// The page of the run or child that `place` names, with these `notices` on what was just done.
-pub(super) fn page(place: &Place, notices: &Markup) -> Result<Page, Fault> {
-    let words = place.words;
-    let run = record::read(place, place.item(), Detail::Transcripts)?;
-    let agent = run.agent();
-    let can_be_a_test = agent.status == Status::Completed && agent.kind.has_model();
-    let content = html! {
-        (header(place, &run))
-        #notice { (notices) }
-        #record data-live {
-            (undo::undone_files(place, &run))
-            @for warning in &agent.warnings { (notice("warn", message(warning))) }
-            p.task { (shown(one_line(&agent.task, 400))) }
-            (record::ending(words, agent))
-            (diffs::kept(place, &run)?)
-            @if !agent.children.is_empty() { (timeline(place, run.view(), agent)) }
-            (diffs::changed(place, &run)?)
-            details #transcript open[agent.children.is_empty() || place.shows_all] {
-                summary { (words.word("run.transcript")) }
-                (transcript::full(place, agent))
-            }
-            @if can_be_a_test { (test_form(place, agent.id.as_str())) }
+fn page(place: &Place) -> Result<Page, Fault> {
+    let id = RunId::new(place.item());
+    // This comes first, so that a turn which ends meanwhile is in the record by the time that it is read.
+    let live = Live::of(place, &id.root());
+    let run = match record::read(place, place.item(), Detail::Transcripts) {
+        Ok(run) => run,
+        Err(_) if live.active.is_some() && id.path().is_none() => {
+            return Ok(page_without_record(place, &id, &live));
         }
+        Err(fault) => return Err(fault),
     };
-    Ok(layout::page(
-        place,
-        Section::Runs,
-        agent.id.as_str(),
-        &content,
-    ))
+    let agent = run.agent();
+    let conversation = html! {
+        (conversation(place, &run, &live))
+        (outcome::of(place.words, &live, Some(&run)))
+        (undo::undone_files(place, &run, &[]))
+        (diffs::kept(place, &run)?)
+    };
+    let forms = html! {
+        @if !live.has_job() { (composer::retry_form(place, agent)) }
+        @if agent.kind.has_model() { (composer::message_form(place, agent.id.as_str(), recipient(&run, &live))) }
+    };
+    let results = html! {
+        (diffs::changed(place, &run)?)
+        @if live.status(agent) == Status::Completed && agent.kind.has_model() { (test_form(place, agent)) }
+    };
+    let parts = Parts {
+        header: header(place, &run, &live),
+        conversation,
+        forms,
+        results,
+        tree: tree::of(place, &run, &live),
+    };
+    Ok(parts.into_page(place, &run.root().id, &record::label(agent)))
 }
 
-fn header(place: &Place, run: &RecordedRun) -> Markup {
+fn recipient(run: &RecordedRun, live: &Live) -> Recipient {
+    let agent = run.agent();
+    if live.status(agent) == Status::Running {
+        Recipient::AtWork
+    } else if agent.parent.is_none() {
+        Recipient::IdleRoot
+    } else if live.has_job() || run.root().status == Status::Running {
+        Recipient::EndedChildOfLiveRun
+    } else {
+        Recipient::EndedChild
+    }
+}
+
+/// A chat has no record until its first turn has begun, and none at all if that could not be written.
+fn page_without_record(place: &Place, id: &RunId, live: &Live) -> Page {
+    let title = place.words.word("nav.chat");
+    let recipient = if live.has_job() {
+        Recipient::AtWork
+    } else {
+        Recipient::IdleRoot
+    };
+    let parts = Parts {
+        header: html! {
+            div data-going[live.has_job()] { h1 { (title) } }
+            @if live.has_job() { (cancel_button(place, id)) }
+        },
+        conversation: outcome::of(place.words, live, None),
+        forms: composer::message_form(place, id.as_str(), recipient),
+        results: html! {},
+        tree: html! {},
+    };
+    parts.into_page(place, id, title)
+}
+
+/// The parts of a run's page that follow the run.
+struct Parts {
+    header: Markup,
+    conversation: Markup,
+    forms: Markup,
+    results: Markup,
+    tree: Markup,
+}
+
+impl Parts {
+    fn into_page(self, place: &Place, run: &RunId, title: &str) -> Page {
+        let content = html! {
+            header #head .sticky data-live { (self.header) }
+            .with-tree {
+                section #tree data-live aria-label=(place.words.word("tree.title")) { (self.tree) }
+                div {
+                    #record data-live { (self.conversation) }
+                    #question data-live aria-live="assertive" { (question::form(place, run)) }
+                    #notice {}
+                    #forms data-live { (self.forms) }
+                    #results data-live { (self.results) }
+                }
+            }
+        };
+        layout::page(place, Section::Runs, title, &content)
+    }
+}
+
+fn header(place: &Place, run: &RecordedRun, live: &Live) -> Markup {
     let words = place.words;
     let agent = run.agent();
+    let root = run.root();
     let is_root = agent.parent.is_none();
+    let is_going = live.has_job() || root.status == Status::Running;
+    let has_commands = live.active.as_ref().is_some_and(|active| !active.is_idle());
     let undone = run.undone().filter(|_| is_root);
     html! {
-        header #head data-live {
-            div data-version=(run.version()) data-going[run.root().status == Status::Running] {
-                h1 {
-                    (record::label(agent)) " " (markup::status(words, agent.status))
-                    @if let Some(undone) = undone { " " (undo::undone_badge(words, &undone, agent.changed_files.len())) }
-                }
-                p.hint { (agent.id) " · " (words.ago(agent.started)) " · " (record::bill(words, agent)) }
+        div data-version=(run.version()) data-going[is_going || has_commands] {
+            h1 {
+                (record::label(agent)) " " (live.badge(words, agent))
+                @if let Some(undone) = undone { " " (undo::undone_badge(words, &undone, agent.changed_files.len())) }
             }
-            @if !is_root {
-                a.button href=(place.link("/run", Some(run.root().id.as_str()))) { (words.word("run.whole")) }
-            }
-            @if agent.kind == AgentKind::SubAgent { (task::again(place, &agent.name, agent.id.as_str())) }
+            p.hint { (agent.id) " · " (words.ago(agent.started)) " · " (record::bill(words, agent)) }
+        }
+        @if !is_root {
+            a.button href=(place.link("/run", Some(root.id.as_str()))) { (words.word("run.whole")) }
+        }
+        @if is_going {
+            (cancel_button(place, &root.id))
+        } @else {
+            @if agent.kind.has_model() { (new_chat_button(place, agent)) }
             @if is_root { (undo::buttons(place, run)) }
         }
     }
 }
 
-/// The time from a parent's start to the last thing that it or a child did.
-struct TimeSpan {
-    start: SystemTime,
-    end: SystemTime,
-}
-
-impl TimeSpan {
-    fn seconds_until(&self, moment: SystemTime) -> f64 {
-        let time = moment.duration_since(self.start);
-        time.unwrap_or_default().as_secs_f64()
-    }
-
-    fn percent_of_whole(&self, seconds: f64) -> f64 {
-        seconds / self.seconds_until(self.end).max(0.001) * 100.0
+fn cancel_button(place: &Place, run: &RunId) -> Markup {
+    html! {
+        form #cancel method="post" action=(place.link("/stop", Some(run.as_str()))) {
+            button.danger { (place.words.word("cancel")) }
+        }
     }
 }
 
-fn timeline(place: &Place, view: &RunView, parent: &AgentView) -> Markup {
-    let ends = view.children(parent).map(|child| child.last_active);
-    let span = TimeSpan {
-        start: parent.started,
-        end: ends.fold(parent.last_active, SystemTime::max),
+fn new_chat_button(place: &Place, agent: &AgentView) -> Markup {
+    let name = (agent.kind == AgentKind::SubAgent).then_some(agent.name.as_str());
+    // The record doesn't say which of several files with this name it ran, so the choice is left to their cards.
+    if name.is_some_and(|name| place.project().registry().agents().named(name).count() > 1) {
+        return html! {};
+    }
+    html! {
+        a.button href={ (place.link("/chat", name)) "&again=" (agent.id) } { (place.words.word("chat.again")) }
+    }
+}
+
+/// All that was said, and then the reply that is arriving or how the agent ended.
+fn conversation(place: &Place, run: &RecordedRun, live: &Live) -> Markup {
+    let words = place.words;
+    let agent = run.agent();
+    let status = live.status(agent);
+    let turn = live
+        .view
+        .turn
+        .as_ref()
+        .filter(|turn| turn.agent == agent.id);
+    let arriving = turn.map_or("", |turn| &turn.reply);
+    // Each reply is shown once: as the answer, as it arrives, or in the transcript.
+    let is_answer = |reply: &str| {
+        status == Status::Completed
+            && (agent.output.is_some() || agent.answer.contains(reply.trim()))
+    };
+    let (items, shows_answer) = match agent.transcript.split_last() {
+        Some((TranscriptItem::Reply(last), earlier)) if is_answer(last) => (earlier, true),
+        Some((TranscriptItem::Reply(last), earlier)) if last == arriving => (earlier, false),
+        _ => (&agent.transcript[..], !agent.kind.has_model()),
     };
     html! {
-        h2 { (place.words.word("run.timeline")) }
-        p.hint { (place.words.word("run.timeline_hint")) }
-        #children { @for child in view.children(parent) { (row(place, child, &span)) } }
+        (transcript::of(place, items))
+        @for text in &agent.unread { .prompt { (shown(text)) p.hint { (words.word("chat.unread")) } } }
+        @for warning in &agent.warnings { (notice("warn", words.relay(warning))) }
+        @if status == Status::Running {
+            @if !arriving.is_empty() { #arriving .reply { (markdown::render(arriving)) } }
+            (progress(words, run, live))
+        } @else {
+            @if let Some(error) = &agent.error { (notice("bad", words.relay(error))) }
+            @if shows_answer { (record::answer(agent)) }
+        }
     }
 }
 
-fn row(place: &Place, child: &AgentView, span: &TimeSpan) -> Markup {
-    let words = place.words;
-    let from = span.seconds_until(child.started);
-    let seconds = span.seconds_until(child.last_active) - from;
-    // Even the briefest bar, at the very end, can be seen.
-    let left = span.percent_of_whole(from).min(99.0);
-    let width = span.percent_of_whole(seconds).max(1.0);
-    let kept = child
-        .isolation
-        .as_ref()
-        .filter(|isolation| isolation.is_waiting());
-    let files = kept.map_or(&child.changed_files, |kept| &kept.files);
+/// What the page's agent is waiting for, or that it is at work.
+fn progress(words: Language, run: &RecordedRun, live: &Live) -> Markup {
+    let agent = run.agent();
+    let asks_elsewhere =
+        !live.has_job() && run.view().subtree(agent).into_iter().any(awaits_approval);
     html! {
-        a.child id=(markup::id(&child.id)) href=(place.link("/run", Some(child.id.as_str()))) {
-            span {
-                b { (record::label(child)) } " " (markup::status(words, child.status))
-                @if let Some(kept) = kept { " " (badge("warn", words.name("isolation", kept.state))) }
-            }
-            svg viewBox="0 0 100 1" preserveAspectRatio="none" aria-hidden="true" {
-                rect x=(format!("{left:.1}")) width=(format!("{width:.1}")) height="1" {}
-            }
-            span.hint {
-                (words.text("script.seconds", &[&format!("{seconds:.1}")])) " · " (record::cost(words, child))
-            }
-            span.about {
-                (shown(one_line(&child.task, 160)))
-                @for path in files.iter().take(NAMED_FILES) { " " code { (shown(path)) } }
-                @if files.len() > NAMED_FILES { " +" (files.len() - NAMED_FILES) }
+        @if asks_elsewhere {
+            (notice("warn", words.word("run.asks_elsewhere")))
+        } @else if live.view.question.is_none() {
+            p #progress .hint {
+                @match (live.wait(&agent.id), recorded_wait(agent)) {
+                    (Some(wait), _) => { (words.relay(&wait.cause)) " · " (waited_time(words, wait)) }
+                    (None, Some(cause)) => (words.relay(cause)),
+                    (None, None) => (words.word("run.working")),
+                }
             }
         }
     }
 }
 
-fn test_form(place: &Place, id: &str) -> Markup {
+/// The script counts the seconds up from `data-since`.
+fn waited_time(words: Language, wait: &Wait) -> Markup {
+    let since = wait.since.duration_since(UNIX_EPOCH).unwrap_or_default();
+    html! {
+        span data-since=(since.as_millis()) {}
+        @if let Some(seconds) = wait.seconds { (words.text("run.wait_of", &[&seconds.ceil()])) }
+    }
+}
+
+fn test_form(place: &Place, agent: &AgentView) -> Markup {
     let name = place.words.word("tests.name");
     html! {
-        form #save-test .row method="post" action=(place.link("/case", Some(id))) {
+        form #save-test .row method="post" action=(place.link("/case", Some(agent.id.as_str()))) {
             input name="name" required aria-label=(name) placeholder=(name);
             button { (place.words.word("tests.save")) }
         }

@@ -4,10 +4,10 @@ use axum::response::Response;
 use depute::{Status, text::dollars, types::RunId};
 use maud::{Markup, html};
 
-use super::{trial, undo};
+use super::undo;
 use crate::{
     layout::{self, Section},
-    markup::{self, Page, badge, message, notice, shown},
+    markup::{self, Page, badge, notice, shown},
     place::{Place, name_of},
     summary::Summary,
 };
@@ -36,7 +36,7 @@ fn page(place: &Place) -> Page {
             @for id in ids.iter().take(MAX_RUNS) {
                 @match place.state.summaries.of(project, id, versions.get(id).copied()) {
                     Ok(run) => (row(place, id, &run)),
-                    Err(error) => (notice("bad", message(error))),
+                    Err(error) => (notice("bad", words.relay(error))),
                 }
             }
             @if ids.len() > MAX_RUNS { p.hint { (words.say("runs.older", &[])) } }
@@ -47,23 +47,17 @@ fn page(place: &Place) -> Page {
 
 fn row(place: &Place, id: &RunId, run: &Summary) -> Markup {
     let words = place.words;
-    let trial = place.state.trials.get(id.as_str());
-    let running_trial = trial.filter(|trial| trial.ended.is_none());
-    let path = if running_trial.is_some() {
-        "/trial"
-    } else {
-        "/run"
-    };
+    let active = place.active(id);
+    let has_job = active.as_ref().is_some_and(|active| active.job.is_some());
+    let has_question = active.is_some_and(|active| active.question().is_some());
+    let status = if has_job { Status::Running } else { run.status };
     html! {
-        a.run id=(markup::id(id)) href=(place.link(path, Some(id.as_str()))) data-going[run.status == Status::Running] {
+        a.run id=(markup::id(id)) href=(place.link("/run", Some(id.as_str()))) data-going[status == Status::Running] {
             span { b { (shown(&run.agent)) } " " (shown(&run.task)) }
             span.hint { (words.ago(run.started)) " · " (dollars(run.cost)) }
             @if run.has_kept { (badge("warn", words.word("runs.kept"))) }
             @if let Some(undone) = &run.undone { (undo::undone_badge(words, undone, run.changed_files)) }
-            @match &running_trial {
-                Some(trial) => (trial::status_badge(words, trial)),
-                None => (markup::status(words, run.status)),
-            }
+            @if has_question { (badge("warn", words.word("run.awaiting"))) } @else { (markup::status(words, status)) }
         }
     }
 }

@@ -15,7 +15,7 @@ use super::plan;
 use crate::{
     fault::Fault,
     layout::{self, Section},
-    markup::{Page, message, notice},
+    markup::{Page, notice},
     place::Place,
 };
 
@@ -56,6 +56,13 @@ pub(super) fn model_choices(host: &Host) -> Vec<String> {
     names
 }
 
+/// The suggestions of the page's field for a model.
+pub(super) fn model_list(place: &Place) -> Markup {
+    html! {
+        datalist #models { @for choice in model_choices(place.project().host()) { option value=(choice) {} } }
+    }
+}
+
 fn store(place: &Place, form: &DefaultsForm) -> Result<(), Fault> {
     let environment = place.project().host().environment();
     let path = environment.settings_file();
@@ -75,7 +82,7 @@ fn store(place: &Place, form: &DefaultsForm) -> Result<(), Fault> {
     // Settings that no host would load would stop every run.
     Host::new(environment.clone(), Settings::parse(&file.text(), &path)?)?;
     file.save()?;
-    place.state.agents_changed.send_replace(());
+    place.state.signals.all_changed();
     Ok(())
 }
 
@@ -129,9 +136,7 @@ fn form(place: &Place) -> Markup {
                 input name="model" list="models" value=(model)
                     placeholder=(words.word("settings.model_hint"));
             }
-            datalist #models {
-                @for choice in model_choices(host) { option value=(choice) {} }
-            }
+            (model_list(place))
             label {
                 (words.word("settings.level"))
                 select name="thinking_level" {
@@ -163,7 +168,7 @@ fn unusable_model_warning(place: &Place) -> Option<Markup> {
         .iter()
         .find(|warning| warning.contains(default_model))
     {
-        message(warning)
+        words.relay(warning)
     } else {
         words.say("settings.no_provider", &[])
     };

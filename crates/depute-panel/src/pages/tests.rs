@@ -1,22 +1,24 @@
 //! The page that lists an agent's test cases, and runs them.
 
+use std::collections::BTreeMap;
+
 use axum::{
     Form,
     response::{Redirect, Response},
 };
 use depute::{
     Status,
-    cases::{self, CaseError, CaseResult, CaseStatus, Mode, Options, Suite},
+    cases::{self, CaseError, CaseResult, CaseStatus, Fingerprint, Mode, Options, Suite},
     text::one_line,
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{record, run};
+use super::record;
 use crate::{
     fault::Fault,
     layout::{self, Section},
-    markup::{self, Page, badge, message, notice, shown},
+    markup::{self, Page, badge, notice, notices_alone, shown},
     place::Place,
     suites::{SuiteKey, SuiteRun},
 };
@@ -80,7 +82,7 @@ fn save_case(place: &Place, name: &str) -> Result<Page, Fault> {
         (place.words.say("tests.saved", &[&path])) " "
         a href=(place.link("/tests", agent)) { (place.words.word("agents.tests")) }
     };
-    run::page(&place.at("/run"), &notice("good", saved))
+    Ok(notices_alone(place.words, &notice("good", saved)))
 }
 
 fn start(place: &Place, mode: Mode) -> Result<(), Fault> {
@@ -117,13 +119,20 @@ fn load_suite(place: &Place) -> Result<Option<Suite>, CaseError> {
 
 fn page(place: &Place) -> Page {
     let words = place.words;
-    let title = words.text("tests.title", &[&place.item()]);
+    let title = match place.item() {
+        cases::MAIN_AGENT => words.word("tests.of_main").into(),
+        agent => words.text("tests.title", &[&agent]),
+    };
     let suite = load_suite(place);
     let tasks: Vec<_> = match &suite {
         Ok(Some(suite)) => suite.tasks().collect(),
         Ok(None) | Err(_) => Vec::new(),
     };
     let latest = latest_run(place);
+    let fingerprints = match &suite {
+        Ok(Some(suite)) if !latest.results.is_empty() => suite.fingerprints(),
+        _ => BTreeMap::new(),
+    };
     let content = html! {
         header #head data-live {
             div { h1 { (title) } p.hint { (words.say("tests.intro", &[])) } }
@@ -134,11 +143,11 @@ fn page(place: &Place) -> Page {
             }
         }
         #notice {}
-        #cases data-live {
-            @if let Err(error) = &suite { (notice("bad", message(error))) }
-            @if let Some(error) = &latest.error { (notice("bad", message(error))) }
+        #cases data-live data-polled {
+            @if let Err(error) = &suite { (notice("bad", words.relay(error))) }
+            @if let Some(error) = &latest.error { (notice("bad", words.relay(error))) }
             @if tasks.is_empty() && suite.is_ok() { p.empty { (words.say("tests.none", &[])) } }
-            @for (name, task) in &tasks { (case_row(place, &latest, name, task)) }
+            @for (name, task) in &tasks { (case_row(place, &latest, name, task, fingerprints.get(*name))) }
         }
     };
     layout::page(place, Section::Agents, &title, &content)
@@ -157,24 +166,43 @@ fn start_buttons(place: &Place) -> Markup {
     let here = place.here();
     let record_label = words.word("tests.record");
     html! {
-        (markup::confirm_button(&here, &[("choice", "record")], record_label, record_label))
+        (markup::confirm_button(words, &here, &[("choice", "record")], record_label, record_label))
         form #replay method="post" action=(here) {
             button.primary name="choice" value="replay" aria-label=(words.word("tests.run_label")) {
-                (words.word("task.run"))
+                (words.word("tests.run"))
             }
         }
     }
 }
 
-fn case_row(place: &Place, latest: &SuiteRun, name: &str, task: &str) -> Markup {
+/// `now` is what the case's result would depend on if it ran now.
+fn case_row(
+    place: &Place,
+    latest: &SuiteRun,
+    name: &str,
+    task: &str,
+    now: Option<&Fingerprint>,
+) -> Markup {
+    let words = place.words;
     let result = latest.results.iter().find(|result| result.name == name);
+    let changes = match (now, latest.fingerprints.get(name)) {
+        (Some(now), Some(then)) if !latest.is_running() => now.changes_since(then),
+        _ => Vec::new(),
+    };
     html! {
         .run {
             span { b { (shown(name)) } " " (shown(one_line(task, MAX_TASK_CHARS))) }
-            @if let Some(result) = result {
-                (case_result(place, result))
-            } @else if latest.is_running() {
-                (markup::status(place.words, Status::Running))
+            @match result {
+                Some(_) if !changes.is_empty() => {
+                    (badge("bad", words.name("case", CaseStatus::Stale)))
+                    p.hint.failure { (words.say("tests.changed", &[&changes.join(", ")])) }
+                }
+                Some(result) => {
+                    @if let Some(ended) = latest.ended { span.hint { (words.ago(ended)) } }
+                    (case_result(place, result))
+                }
+                None if latest.is_running() => (markup::status(words, Status::Running)),
+                None => {}
             }
         }
     }
@@ -190,10 +218,10 @@ fn case_result(place: &Place, result: &CaseResult) -> Markup {
     html! {
         (badge(tone, words.name("case", result.status)))
         @for failure in result.failures() {
-            pre.failure { b { (shown(&failure.check)) } "\n" (shown(failure.detail.trim())) }
+            pre.failure { b { (shown(&failure.check)) } "\n" (shown(words.reword(failure.detail.trim()))) }
         }
         @if let Some(run) = &result.run {
-            a href=(place.link("/run", Some(run.as_str()))) { (words.word("run.transcript")) }
+            a href=(place.link("/run", Some(run.as_str()))) { (words.word("tests.failed_run")) }
         }
     }
 }

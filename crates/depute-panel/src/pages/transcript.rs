@@ -1,8 +1,7 @@
 //! What was said in a run.
 
 use depute::{
-    Status,
-    host::{AgentView, TranscriptItem},
+    host::TranscriptItem,
     text::{cut, of_json, one_line},
     types::{Content, Edit},
 };
@@ -10,88 +9,102 @@ use maud::{Markup, html};
 use serde_json::{Map, Value};
 
 use crate::{
-    language::Language,
     markdown,
     markup::{self, shown},
     place::Place,
 };
 
-// Beyond these, the rest of a full transcript is a link away.
+// Beyond these, the rest of a transcript is a link away.
 const MAX_ITEMS: usize = 200;
 const MAX_CHARACTERS: usize = 8000;
-/// The length of a call or a result in a brief transcript.
-const BRIEF_CHARACTERS: usize = 200;
+/// The length of a folded call or note.
+const SUMMARY_CHARACTERS: usize = 100;
 
 type Arguments = Map<String, Value>;
 
-fn row(words: Language, role: &str, content: &Markup) -> Markup {
-    html! { div class=(role) { dt { (words.name("role", role)) } dd { (content) } } }
-}
-
-/// A transcript with one line for each call and result, followed by the agent's warnings. It leaves out a last reply
-/// that is still shown as it arrives, or as the answer.
-pub(super) fn brief(words: Language, agent: &AgentView) -> Markup {
-    let items = match (agent.transcript.as_slice(), agent.status) {
-        ([earlier @ .., TranscriptItem::Reply(_)], Status::Running | Status::Completed) => earlier,
-        (all, _) => all,
+/// A conversation. Prompts and replies are shown as they are, and each series of calls is folded into a line.
+pub(super) fn of(place: &Place, items: &[TranscriptItem]) -> Markup {
+    let (max_items, max_characters) = match place.shows_all {
+        true => (usize::MAX, usize::MAX),
+        false => (MAX_ITEMS, MAX_CHARACTERS),
     };
-    html! {
-        dl.transcript {
-            @for item in items { (row(words, &item.role().to_string(), &brief_item(item))) }
-            @for warning in &agent.warnings { (row(words, "warning", &html! { (shown(warning)) })) }
-        }
-    }
-}
-
-fn brief_item(item: &TranscriptItem) -> Markup {
-    match item {
-        TranscriptItem::Prompt(text) => html! { (shown(text)) },
-        TranscriptItem::Reply(text) => markdown::render(text),
-        TranscriptItem::Call { tool, arguments } => {
-            let parsed: Arguments = serde_json::from_str(arguments).unwrap_or_default();
-            let main = parsed.values().find_map(Value::as_str).unwrap_or(arguments);
-            html! { (shown(tool)) " " (shown(one_line(main, BRIEF_CHARACTERS))) }
-        }
-        TranscriptItem::Result { text, .. } => html! { (shown(one_line(text, BRIEF_CHARACTERS))) },
-    }
-}
-
-/// A transcript with every call's arguments and its result.
-pub(super) fn full(place: &Place, agent: &AgentView) -> Markup {
-    let max_items = if place.shows_all {
-        usize::MAX
-    } else {
-        MAX_ITEMS
-    };
-    let max_characters = if place.shows_all {
-        usize::MAX
-    } else {
-        MAX_CHARACTERS
-    };
-    let items = &agent.transcript;
     let is_too_long = |item: &TranscriptItem| item.text().chars().nth(max_characters).is_some();
+    // The latest items matter most.
+    let first_shown = items.len().saturating_sub(max_items);
+    let mut position = first_shown;
+    let mut parts = Vec::new();
+    for series in
+        items[first_shown..].chunk_by(|one, next| is_about_call(one) && is_about_call(next))
+    {
+        parts.push(part(place, series, position, max_characters));
+        position += series.len();
+    }
     html! {
-        dl.transcript {
-            @for item in items.iter().take(max_items) {
-                (row(place.words, &item.role().to_string(), &full_item(item, max_characters)))
-            }
-        }
-        @if items.len() > max_items || items.iter().any(is_too_long) { (show_all(place)) }
+        @if first_shown > 0 || items.iter().any(is_too_long) { (show_all(place)) }
+        .transcript { @for part in parts { (part) } }
     }
 }
 
-fn full_item(item: &TranscriptItem, max_characters: usize) -> Markup {
+fn is_about_call(item: &TranscriptItem) -> bool {
+    matches!(
+        item,
+        TranscriptItem::Call { .. } | TranscriptItem::Result { .. }
+    )
+}
+
+/// One message, or one series of calls. Its `position` in the transcript keeps it unfolded while the page changes.
+fn part(
+    place: &Place,
+    series: &[TranscriptItem],
+    position: usize,
+    max_characters: usize,
+) -> Markup {
+    let id = format!("item-{position}");
+    html! {
+        @match series {
+            [TranscriptItem::Prompt(text)] => .prompt id=(id) { (shown(cut(text, max_characters))) },
+            [TranscriptItem::Reply(text)] => .reply id=(id) { (markdown::render(&cut(text, max_characters))) },
+            [TranscriptItem::Note(text)] => details.step id=(id) {
+                summary { (place.words.word("run.note")) " " (shown(one_line(text, SUMMARY_CHARACTERS))) }
+                pre { (shown(cut(text, max_characters))) }
+            },
+            _ => details.step id=(id) {
+                summary { (summary(place, series)) }
+                @for item in series { div class=(item.role()) { (call_or_result(item, max_characters)) } }
+            },
+        }
+    }
+}
+
+/// The last call of a series, with how many it has and how many failed.
+fn summary(place: &Place, series: &[TranscriptItem]) -> Markup {
+    let words = place.words;
+    let mut calls = Vec::new();
+    let mut failed = 0;
+    for item in series {
+        match item {
+            TranscriptItem::Call { tool, arguments } => calls.push((tool, arguments)),
+            TranscriptItem::Result { is_error: true, .. } => failed += 1,
+            _ => {}
+        }
+    }
+    html! {
+        @if calls.len() != 1 { (words.text("run.calls", &[&calls.len()])) " " }
+        @if let Some((tool, arguments)) = calls.last() {
+            @let main = TranscriptItem::main_argument(arguments);
+            code { (shown(tool)) " " (shown(one_line(&main, SUMMARY_CHARACTERS))) }
+        }
+        @if failed > 0 { " " (markup::badge("bad", words.text("run.calls_failed", &[&failed]))) }
+    }
+}
+
+fn call_or_result(item: &TranscriptItem, max_characters: usize) -> Markup {
     if let TranscriptItem::Call { tool, arguments } = item
         && let Ok(arguments) = serde_json::from_str(arguments)
     {
         return call(tool, arguments, max_characters);
     }
-    let text = item.text();
-    let text = cut(&text, max_characters);
-    match item {
-        TranscriptItem::Reply(_) => markdown::render(&text),
-        _ => html! { (shown(text)) },
-    }
+    html! { (shown(cut(&item.text(), max_characters))) }
 }
 
 /// The link to the page with nothing left out.

@@ -248,15 +248,41 @@ impl Browser {
         self.call("Input.insertText", json!({"text": text}));
     }
 
-    /// Starts a trial, from any page.
+    /// Opens a chat with a sub-agent, from any page. An empty name means the main agent.
     #[track_caller]
     pub(crate) fn try_out(&mut self, agent: &str, task: &str) {
+        let item = if agent.is_empty() { "" } else { "item=" };
         self.eval(&format!(
-            "document.body.remove(), location = 'try?item={agent}', 0"
+            "document.body.remove(), location = 'chat?{item}{agent}', 0"
         ));
-        self.fill("[name=task]", task);
-        self.click("Run the task");
-        self.until("location.pathname.endsWith('/trial')");
+        self.say(task);
+        self.until("location.pathname.endsWith('/run')");
+    }
+
+    /// Types a message, and sends it with Ctrl-Enter.
+    #[track_caller]
+    pub(crate) fn say(&mut self, text: &str) {
+        self.fill("#say textarea", text);
+        self.call(
+            "Input.dispatchKeyEvent",
+            json!({"type": "rawKeyDown", "key": "Enter", "modifiers": 2}),
+        );
+    }
+
+    /// Waits until the page's agent has an answer that holds `text`.
+    #[track_caller]
+    pub(crate) fn sees_answer(&mut self, text: &str) {
+        self.until(&format!(
+            "document.querySelector('#answer')?.textContent.includes({})",
+            json!(text)
+        ));
+    }
+
+    pub(crate) fn resize(&mut self, width: u32) {
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false}),
+        );
     }
 
     /// Types over a field's text.
@@ -269,18 +295,13 @@ impl Browser {
         self.write(text);
     }
 
-    /// Checks that the view fits both widths. With `DEPUTE_SCREENSHOTS` set to a folder, it saves pictures too.
+    /// Checks that the view fits each width. With `DEPUTE_SCREENSHOTS` set to a folder, it saves pictures too.
     pub(crate) fn look(&mut self, name: &str) {
-        for (width, scheme) in [
-            (390, "light"),
-            (390, "dark"),
-            (1280, "dark"),
-            (1280, "light"),
-        ] {
-            self.call(
-                "Emulation.setDeviceMetricsOverride",
-                json!({"width": width, "height": 760, "deviceScaleFactor": 1, "mobile": false}),
-            );
+        for (width, scheme) in [390, 850, 1920]
+            .into_iter()
+            .flat_map(|width| [(width, "dark"), (width, "light")])
+        {
+            self.resize(width);
             self.call(
                 "Emulation.setEmulatedMedia",
                 json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
@@ -305,7 +326,7 @@ impl Browser {
                 .unwrap();
             }
         }
-        let raw_key = r"document.body.innerText.match(/\b(nav|agents|editor|plan|task|trial|question|runs?|kept|undo|tests|reach)\.[a-z_]{3,}\b/)";
+        let raw_key = r"document.body.innerText.match(/\b(nav|agents|editor|plan|chat|tree|trust|spending|workflows|question|runs?|kept|undo|tests|reach)\.[a-z_]{3,}\b/)";
         assert_eq!(self.eval(raw_key), Value::Null, "{name}");
         let unlabelled = "[...document.querySelectorAll('input:not([type=hidden]), textarea, select')].filter(it => !it.labels.length && !it.ariaLabel).length";
         assert_eq!(self.eval(unlabelled), 0, "{name}");

@@ -187,3 +187,193 @@ fn the_keyboard_alone_writes_and_deletes_an_agent() {
     page.press("Enter");
     page.sees("no agents of its own");
 }
+
+#[test]
+fn an_exact_match_wins_and_what_is_present_is_not_offered() {
+    let world = World::new();
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.click("New Agent");
+    page.fill("#text", "---\nname: a\nthinking_level: hig");
+    page.write("h");
+    page.press("Tab");
+    assert_eq!(page.eval(TEXT), "---\nname: a\nthinking_level: high");
+
+    let offered =
+        "[...document.querySelectorAll('#completions:not([hidden]) li')].map(it => it.textContent)";
+    // The caret is at the bar, and what is present lies on both sides of it.
+    for (text, wanted, unwanted) in [
+        (
+            "name: a\n|\ntools: [grep]",
+            "model: ",
+            ["name: ", "tools: "],
+        ),
+        ("tools: [grep, |, glob]", "bash", ["grep", "glob"]),
+        (
+            "tools:\n  - grep\n  - |\n  - glob\nskills: [bash]",
+            "bash",
+            ["grep", "glob"],
+        ),
+    ] {
+        let text = format!("---\n{text}\n---\n");
+        let caret = text.find('|').unwrap();
+        page.fill("#text", &text.replace('|', ""));
+        page.eval(&format!(
+            "document.querySelector('#text').setSelectionRange({caret}, {caret})"
+        ));
+        page.press_with(" ", json!({"modifiers": 2}));
+        let words = page.eval(offered);
+        let words = words.as_array().unwrap();
+        assert!(words.contains(&json!(wanted)), "{text}: {words:?}");
+        assert!(
+            unwanted.iter().all(|word| !words.contains(&json!(word))),
+            "{text}: {words:?}"
+        );
+    }
+}
+
+#[test]
+fn a_typo_is_blamed_on_its_own_line() {
+    let world = World::new();
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.click("New Agent");
+    for (fields, line, fix) in [
+        (
+            "description When to use it",
+            "Line 3",
+            "description: When to use it",
+        ),
+        ("tools:\n  - glob\n  -grep", "Line 5", "- grep"),
+    ] {
+        page.fill("#text", &format!("---\nname: a\n{fields}\n---\n"));
+        page.sees(&format!("write {fix}"));
+        assert_eq!(
+            page.eval("document.querySelector('#preview .bad .line').textContent"),
+            line
+        );
+    }
+}
+
+#[test]
+fn delete_stays_in_place_for_its_second_click() {
+    let world = World::new();
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    for (language, width) in [("English", 1920), ("日本語", 1920), ("日本語", 390)] {
+        let file = world.agent("a", "");
+        page.click(language);
+        page.until(&format!(
+            "document.querySelector('[aria-pressed=true]').textContent == '{language}'"
+        ));
+        page.resize(width);
+        page.until(
+            "(it => it && (it.scrollIntoView(), true))(document.querySelector('.card .danger'))",
+        );
+        let place = "(it => [it.x, it.y, it.width, it.height])(document.querySelector('.card .danger').getBoundingClientRect())";
+        let before = page.eval(place);
+        let click_there = |page: &mut Browser| {
+            let [x, y] = [0, 1].map(|axis| before[axis].as_f64().unwrap() + 5.0);
+            for kind in ["mousePressed", "mouseReleased"] {
+                page.call(
+                    "Input.dispatchMouseEvent",
+                    json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}),
+                );
+            }
+        };
+        click_there(&mut page);
+        page.until("document.querySelector('.armed button:not([aria-disabled])')");
+        assert_eq!(page.eval(place), before, "{language} at {width}");
+        click_there(&mut page);
+        page.until("!document.querySelector('.card .danger')");
+        assert!(!file.exists());
+    }
+}
+
+#[test]
+fn a_refused_save_brings_its_conflict_into_view() {
+    let world = World::new();
+    let (file, panel) = (world.agent("a", ""), Served::new(&world));
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.resize(390);
+    page.click("Edit a");
+    page.fill("#text", "---\nname: a\n---\nMine");
+    world.write(file.as_str(), "---\nname: a\n---\nTheirs");
+    page.sees("Changed on disk");
+    page.until("(scrollTo(0, 10000), scrollY > 300)");
+    page.call(
+        "Input.dispatchKeyEvent",
+        json!({"type": "keyDown", "key": "s", "modifiers": 2}),
+    );
+    page.until("(it => it && it.top >= 0 && it.bottom < innerHeight)(document.querySelector('.conflict h2')?.getBoundingClientRect())");
+}
+
+#[test]
+fn a_card_and_a_plan_say_what_an_agent_really_gets() {
+    let world = World::new().with_env("DEPUTE_MODEL", "ollama/small");
+    world.agent(
+        "tester",
+        "model: opus\ntools: Read, Bash(npm test:*), Bash(make lint)",
+    );
+    world.settings("[permissions]\nallow = ['bash(make lint)']");
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.until("document.querySelector('[data-name=tester]').textContent.includes('has no model like opus')");
+    page.click("Edit tester");
+    page.sees("Tools that it doesn't have");
+    let rows = page.eval("[...document.querySelectorAll('#preview > table tr')].map(it => it.textContent.toLowerCase()).join('\\n')");
+    assert_has!(
+        rows,
+        "bash(npm test:*)needs approval",
+        "bash(make lint)allowthe agent's file"
+    );
+    assert!(!rows.to_string().contains("absent"), "{rows}");
+}
+
+#[test]
+fn a_deleted_global_agent_is_saved_anew_in_its_own_scope() {
+    let world = World::new();
+    let (file, panel) = (world.global_agent("mine", ""), Served::new(&world));
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.click("Edit mine");
+    page.fill("#text", "---\nname: mine\n---\nTyped");
+    std::fs::remove_file(&file).unwrap();
+    page.sees("gone from disk");
+    page.click("Save");
+    page.click("Save as a new agent");
+    page.until("document.querySelector('#saved').textContent == 'Saved'");
+    assert!(world.read(file.as_str()).ends_with("Typed") && !world.path(".bricks/agents").exists());
+}
+
+#[test]
+fn the_filter_puts_matches_by_name_first() {
+    let world = World::new();
+    for number in 0..300 {
+        world.agent(&format!("agent-{number}"), "description: Knows git.");
+    }
+    world.agent("digit-counter", "");
+    world.agent("git-workflow-manager", "");
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.fill("#filter", "git");
+    let on_screen = "[...document.querySelectorAll('.card:not([hidden])')]
+        .sort((a, b) => a.offsetTop - b.offsetTop || a.offsetLeft - b.offsetLeft).slice(0, 3).map(it => it.dataset.name)";
+    assert_eq!(
+        page.eval(on_screen),
+        json!(["git-workflow-manager", "digit-counter", "agent-0"])
+    );
+}

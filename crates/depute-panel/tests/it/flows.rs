@@ -174,12 +174,12 @@ fn an_agent_is_tried_approved_reviewed_and_undone_and_its_text_stays_text() {
     stays_text(&mut page, "hostile-card");
     page.click("Try x");
     page.fill("[name=instructions_file]", "extra.md");
-    page.fill("[name=task]", "Go");
+    page.fill("[name=text]", "Go");
     stays_text(&mut page, "try");
-    page.click("Run ");
+    page.click("Send");
     page.sees("wants to use bash");
     stays_text(&mut page, "question");
-    page.click("Once");
+    page.click("Allow once");
     page.sees("completed");
     stays_text(&mut page, "answer");
     assert_has!(
@@ -188,8 +188,7 @@ fn an_agent_is_tried_approved_reviewed_and_undone_and_its_text_stays_text() {
         "onerror=alert(2)>\\n"
     );
 
-    page.click("Full record");
-    page.sees("Transcript");
+    page.sees("Changed files");
     stays_text(&mut page, "run");
     page.confirm("Undo this run's edits");
     page.sees("Reverted new.html");
@@ -197,8 +196,7 @@ fn an_agent_is_tried_approved_reviewed_and_undone_and_its_text_stays_text() {
 
     page.click("Sub-Agents");
     page.click("Try explore");
-    page.fill("[name=task]", "Hang");
-    page.click("Run ");
+    page.say("Hang");
     wait_until(|| !server.requests_for("Hang").is_empty());
     page.click("Cancel");
     page.sees("the run was cancelled");

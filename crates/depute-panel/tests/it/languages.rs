@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8Path;
-use depute::Spawn;
-use depute_testkit::{World, tree};
+use depute_testkit::{World, assert_has, tree};
 use serde_json::json;
 
-use crate::{Served, block_on, browser::Browser, obedient, project};
+use crate::{Served, browser::Browser, obedient};
 
 /// Each key, with the arguments that its message takes.
 fn catalogue(text: &str) -> BTreeMap<&str, BTreeSet<&str>> {
@@ -74,26 +73,46 @@ fn every_message_that_is_used_is_in_each_catalogue_and_no_other() {
 }
 
 #[test]
-fn every_view_is_in_the_browsers_language_until_another_is_chosen() {
+fn each_phrase_is_still_worded_as_a_library_has_it() {
+    let crates = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let mut source = String::new();
+    for entry in crates.read_dir_utf8().unwrap().map(Result::unwrap) {
+        if entry.file_name() != "depute-panel" {
+            source.extend(
+                tree(&entry.path().join("src"))
+                    .into_values()
+                    .filter_map(|it| it.1),
+            );
+        }
+    }
+    // A long string goes on in the next line, after a backslash.
+    let lines = source.split("\\\\n").map(str::trim_start);
+    let source = String::from_iter(lines).replace("\\", "");
+
+    let paragraphs = include_str!("../../messages/phrases.txt").split("\n\n");
+    let mut missing = Vec::new();
+    for paragraph in paragraphs.filter(|it| !it.starts_with('#')) {
+        assert_has!(paragraph, "\nja = ");
+        let pattern = paragraph.lines().next().unwrap().replace("{message}", "{}");
+        // A library may build a message from several strings, which meet at punctuation.
+        for part in pattern
+            .split("{}")
+            .flat_map(|part| part.split([',', '.', ':', ';', '`']))
+        {
+            let part = part.trim().trim_start_matches("the ");
+            if !source.contains(part) {
+                missing.push(part.to_owned());
+            }
+        }
+    }
+    assert_eq!(missing, [""; 0]);
+}
+
+#[test]
+fn the_browsers_language_holds_until_another_is_chosen_and_reasons_are_in_it_too() {
     let server = obedient();
     let world = World::new().with_anthropic(&server);
-    world.write(".bricks/agents/review.md", "---\nname: レビュー担当\ndescription: 変更を読み、バグを指摘します。\ntools: [read_file, grep, mcp__github]\n---\n\n# 手順\n\n- 差分を `git diff` で読む\n");
-    let calls = json!([["write_file", {"path": "メモ.md", "content": "一行目\n"}]]).to_string();
-    block_on(
-        project(&world)
-            .session()
-            .build()
-            .spawn(&Spawn::new("general", &calls)),
-    )
-    .unwrap();
-    block_on(
-        project(&world)
-            .session()
-            .isolate(depute::types::Isolate::AndKeep)
-            .build()
-            .run(&calls.replace("メモ", "別")),
-    )
-    .unwrap();
+    world.settings("[permissions]\nask = ['edit(*.md)']");
     let panel = Served::new(&world);
     let Some(mut page) = Browser::open(&panel) else {
         return;
@@ -103,39 +122,28 @@ fn every_view_is_in_the_browsers_language_until_another_is_chosen() {
         json!({"userAgent": "test", "acceptLanguage": "de,ja-JP,en"}),
     );
     page.eval("location.reload()");
-    let views = [
-        ("サブエージェント", "グローバル", "cards"),
-        ("レビュー担当 を編集", "フロントマター", "editor"),
-        ("スキルとルール", "サンドボックス", "reach"),
-        ("設定", "既定モデル", "settings"),
-        ("実行履歴", "新しい順", "runs"),
-        ("main", "タイムライン", "kept"),
-        ("実行履歴", "新しい順", "runs"),
-        ("general", "変更されたファイル", "run"),
-        ("元に戻す内容を確認", "は元に戻ります", "undo"),
-        ("サブエージェント", "新規エージェント", "cards"),
-        ("general のテスト", "テストケースはまだ", "tests"),
-        ("サブエージェント", "新規エージェント", "cards"),
-        ("general を試す", "指示ファイル", "try"),
-    ];
-    for (control, text, name) in views {
-        page.click(control);
-        page.sees(text);
-        page.look(&format!("ja-{name}"));
-    }
-    page.fill(
-        "[name=task]",
-        &json!([["bash", {"command": "cargo test"}]]).to_string(),
-    );
-    page.click("タスクを実行");
-    page.sees("今回のみ許可");
-    page.look("ja-question");
+    page.click("スキルとルール");
+    page.sees("サンドボックス");
+    let limits = "[...document.querySelectorAll('#open li')].map(it => it.textContent)";
+    page.until(&format!(
+        "{limits}.length && {limits}.every(it => /[ァ-ン]/.test(it))"
+    ));
+
+    let calls =
+        json!([["write_file", {"path": "a.md", "content": "x"}], ["bash", {"command": "touch b"}]]);
+    page.try_out("general", &calls.to_string());
+    page.sees("のルール edit(*.md) が確認を求めています");
+    page.click("今回のみ許可");
+    page.until("/コマンドを実行します|許可するルールがありません/.test(document.querySelector('.question')?.textContent)");
+    page.click("拒否");
+    page.sees_answer("done");
+    world.write("a.md", "typed");
+    page.click("元に戻す内容を確認");
+    page.sees("この実行が書き込んだ後に変更されたため");
 
     page.click("English");
-    page.sees("wants to use");
-    let (other, url) = (Served::new(&world), |panel: &Served| {
-        format!("{}/?{}", panel.origin, panel.token)
-    });
-    page.go(&url(&other));
+    page.sees("it changed after the run wrote it");
+    let other = Served::new(&world);
+    page.go(&format!("{}/?{}", other.origin, other.token));
     page.sees("New Agent");
 }

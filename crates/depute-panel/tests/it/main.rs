@@ -1,18 +1,22 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
 mod browser;
+mod cases;
+mod chats;
 mod editing;
 mod flows;
 mod languages;
+mod reach;
 mod records;
 mod refusals;
 mod safety;
-mod trials;
+mod steering;
+mod views;
 
 use std::thread::JoinHandle;
 
 use camino::Utf8PathBuf;
-use depute::{Host, Project, host::Environment, types::Cancel};
+use depute::{Host, Project, RunOptions, host::Environment, types::Cancel};
 use depute_panel::Panel;
 use depute_testkit::{Reply, Server, World};
 use serde_json::Value;
@@ -30,6 +34,8 @@ struct Served {
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread()
+        // As many as the binary has.
+        .max_blocking_threads(8)
         .enable_all()
         .build()
         .unwrap()
@@ -49,12 +55,24 @@ impl Served {
     }
 
     fn on(port: u16, world: &World, projects: Vec<Utf8PathBuf>) -> Self {
+        Self::start(port, world, projects, RunOptions::default())
+    }
+
+    /// A panel that was started with flags.
+    fn with_options(world: &World, options: RunOptions) -> Self {
+        Self::start(0, world, vec![world.project.clone()], options)
+    }
+
+    fn start(port: u16, world: &World, projects: Vec<Utf8PathBuf>, options: RunOptions) -> Self {
         let (variables, stop, (sender, url)) =
             (world.variables(), Cancel::new(), std::sync::mpsc::channel());
         let (stopped, roots) = (stop.clone(), projects.clone());
         let thread = std::thread::spawn(move || {
             block_on(async {
-                let load = Box::new(move || Host::load(Environment::new(variables.clone())?));
+                let load = Box::new(move || {
+                    Ok(Host::load(Environment::new(variables.clone())?)?
+                        .with_options(options.clone()))
+                });
                 let panel = Panel::bind(port, load, roots).await.unwrap();
                 sender
                     .send((panel.url(), panel.one_time_url().unwrap()))

@@ -1,6 +1,6 @@
 //! Reading a run, and acting on it.
 
-use depute::{Spawn, types::Isolate};
+use depute::{Spawn, host::Detail, types::Isolate};
 use depute_testkit::{Reply, Server, World, assert_has};
 use serde_json::json;
 
@@ -185,33 +185,6 @@ fn an_agents_commits_are_brought_in_as_a_branch_and_a_deleted_branch_comes_back(
 }
 
 #[test]
-fn a_run_is_saved_as_a_test_which_then_runs_without_the_model() {
-    let server = obedient();
-    let world = world_of_lines(&server);
-    let (file, panel) = (world.agent("mender", ""), Served::new(&world));
-    let Some(mut page) = Browser::open(&panel) else {
-        return;
-    };
-    page.click("Tests of mender");
-    page.sees("no cases yet");
-    page.try_out("mender", &edit(3, "mended"));
-    page.click("Full record");
-    page.fill("#save-test input", "line-three");
-    page.click("Save as a test");
-    page.click("Tests");
-    let requests = server.requests().len();
-    page.click("Run the tests");
-    page.until("document.querySelector('.run .good')");
-    world.write(file.as_str(), "---\nname: mender\n---\nOther instructions");
-    page.click("Run the tests");
-    page.until("document.querySelector('.run .bad')?.textContent == 'stale'");
-    page.look("tests");
-    assert_eq!(server.requests().len(), requests);
-    page.confirm("Record stale cases (calls the model)");
-    page.until("document.querySelector('.run .good')");
-}
-
-#[test]
 fn a_run_of_a_thousand_children_is_a_row_for_each_and_little_more() {
     let server = obedient();
     let world = World::new().with_anthropic(&server);
@@ -236,7 +209,7 @@ fn a_run_of_a_thousand_children_is_a_row_for_each_and_little_more() {
 }
 
 #[test]
-fn a_trial_that_goes_on_elsewhere_after_an_undo_shows_that_and_can_be_undone_again() {
+fn a_chat_that_goes_on_elsewhere_after_an_undo_shows_that_and_can_be_undone_again() {
     let write = |path| Reply::call("write_file", json!({"path": path, "content": ""}));
     let server = Server::sequence(
         ["one", "two"]
@@ -250,7 +223,7 @@ fn a_trial_that_goes_on_elsewhere_after_an_undo_shows_that_and_can_be_undone_aga
         return;
     };
     page.try_out("general", "Go");
-    page.sees("Follow up");
+    page.sees_answer("Wrote one");
     project.journal().undo("last").unwrap();
     let (record, recorder) = project.journal().reopen("last").unwrap();
     block_on(async {
@@ -265,4 +238,112 @@ fn a_trial_that_goes_on_elsewhere_after_an_undo_shows_that_and_can_be_undone_aga
     page.sees("partly undone");
     page.confirm("Undo this run's edits");
     page.sees("Reverted two");
+}
+
+#[test]
+fn an_apply_under_an_ask_rule_puts_its_question_with_the_diff_and_leaves_the_childs_time() {
+    let server = obedient();
+    let world = world_of_lines(&server);
+    let session = project(&world).session().isolate(Isolate::AndKeep).build();
+    let id = block_on(session.run(&edit(3, "mended"))).unwrap().id;
+    let times = || {
+        let run = project(&world)
+            .read_run(id.as_str(), Detail::Answers)
+            .unwrap();
+        let agents = run.view().agents.iter();
+        Vec::from_iter(agents.map(|agent| (agent.periods.clone(), agent.last_active)))
+    };
+    let times_before = times();
+    world.settings("[permissions]\nask = ['edit(shared.txt)']");
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.visit(&format!("run?item={id}"));
+    page.confirm("Apply");
+    page.until("document.querySelector('.question')?.textContent.includes('+mended')");
+    page.click("Deny");
+    page.sees("Nothing was changed");
+    assert!(!page.text().contains("depute apply") && !world.read("shared.txt").contains("mended"));
+
+    page.confirm("Apply");
+    page.click("Allow once");
+    page.sees("Applied shared.txt");
+    assert_has!(world.read("shared.txt"), "mended");
+    assert_eq!(times(), times_before);
+
+    page.confirm("Undo this run's edits");
+    page.sees("Reverted shared.txt");
+    assert!(!page.text().contains("Applied"));
+}
+
+#[test]
+fn what_two_commands_change_at_once_is_the_runs() {
+    let server = obedient();
+    let world = world_of_lines(&server);
+    // Each waits for the other, so the two are sure to overlap.
+    let task = |own: &str, other: &str| {
+        let command = format!(
+            "touch {own}; until [ -e {other} ]; do sleep 0.05; done; echo x > {own}.txt; sed -i s/x/y/ {own}.txt"
+        );
+        json!([["bash", {"command": command}]]).to_string()
+    };
+    world.settings("[limits]\nmax_commands = 2");
+    let session = project(&world).session().auto_approve(true).build();
+    let id = block_on(session.run(&[task("a", "b"), task("b", "a")].join("\n")))
+        .unwrap()
+        .id;
+    let panel = Served::new(&world);
+    let Some(mut page) = Browser::open(&panel) else {
+        return;
+    };
+    page.visit(&format!("run?item={id}"));
+    page.sees("nobody can tell which agent");
+    let authors =
+        page.eval("[...document.querySelectorAll('#results h3')].map(it => it.textContent)");
+    let authors = authors.as_array().unwrap();
+    assert!(authors.contains(&json!("By the run as a whole")) && !authors.contains(&json!("main")));
+}
+
+#[test]
+fn a_file_that_a_command_and_an_edit_changed_has_one_state_after_each_undo() {
+    let command = json!(["bash", {"command": "echo more >> shared.txt"}]);
+    let read = json!(["read_file", {"path": "shared.txt"}]);
+    let change = json!(["edit_file", {"path": "shared.txt", "old_string": "line 3.", "new_string": "mended"}]);
+    for (calls, state) in [
+        (
+            json!([command, read, change]),
+            "shared.txt is partly reverted",
+        ),
+        (json!([read, change, command]), "Not reverted: shared.txt"),
+    ] {
+        let server = obedient();
+        let world = world_of_lines(&server);
+        let original = world.read("shared.txt");
+        let session = project(&world).session().auto_approve(true).build();
+        let id = block_on(session.spawn(&Spawn::new("general", calls.to_string())))
+            .unwrap()
+            .id;
+        let panel = Served::new(&world);
+        let Some(mut page) = Browser::open(&panel) else {
+            return;
+        };
+        let states = "[...document.querySelectorAll('.notice code')].filter(it => it.textContent == 'shared.txt').length";
+        page.visit(&format!("run?item={id}"));
+        page.confirm("Undo this run's edits");
+        page.sees(state);
+        assert_eq!(page.eval(states), 1, "{}", page.text());
+
+        page.click("Preview undo");
+        page.sees("Would revert shared.txt");
+        assert_eq!(page.eval(states), 1, "{}", page.text());
+        page.confirm("Undo with the commands' changes");
+        page.sees("Reverted shared.txt");
+        assert_eq!(page.eval(states), 1, "{}", page.text());
+        assert_eq!(world.read("shared.txt"), original);
+        assert_eq!(
+            project(&world).journal().undo(id.as_str()).unwrap().left,
+            []
+        );
+    }
 }

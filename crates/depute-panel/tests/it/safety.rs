@@ -73,12 +73,12 @@ fn a_double_click_answers_one_question_and_hidden_characters_show() {
     let calls = json!([["bash", {"command": "touch one"}], ["bash", {"command": "echo ok \u{2067}; touch two #\u{2069}"}]]);
     page.try_out("general", &calls.to_string());
     page.double_click(
-        "Once",
-        "document.querySelector('#question-2')",
-        "#question-2 [value=once]",
+        "Allow once",
+        "document.querySelector('#question-1-2')",
+        "#question-1-2 [value=once]",
     );
     page.sees(r"echo ok \u{2067}; touch two #\u{2069}");
-    page.click("No");
+    page.click("Deny");
     page.sees("completed");
     assert!(world.path("one").exists() && !world.path("two").exists());
 }
@@ -154,10 +154,10 @@ fn typed_text_outlasts_a_change_of_language_and_the_loss_of_its_file() {
         return;
     };
     page.click("Try a");
-    page.fill("[name=task]", "Typed");
+    page.fill("[name=text]", "Typed");
     page.click("日本語");
     page.until(
-        "document.documentElement.lang == 'ja' && document.querySelector('[name=task]').value == 'Typed'",
+        "document.documentElement.lang == 'ja' && document.querySelector('[name=text]').value == 'Typed'",
     );
     page.click("サブエージェント");
     page.click("a を編集");
@@ -177,14 +177,14 @@ fn focus_scroll_and_the_filter_stay_when_a_file_changes() {
     let Some(mut page) = Browser::open(&panel) else {
         return;
     };
-    page.fill("#filter", "twin");
+    page.fill("#filter", "twi");
     page.eval("(window.button = document.querySelector('.dim .danger')).focus()");
     let state = "[document.activeElement == button, scrollY > 500, document.querySelector('#filter').value, document.querySelectorAll('.card[hidden]').length]";
     world.agent("another", "");
     world.agent("twin", "description: Changed");
     page.sees("Changed");
     page.sees("another");
-    assert_eq!(page.eval(state), json!([true, true, "twin", 3]));
+    assert_eq!(page.eval(state), json!([true, true, "twi", 3]));
     page.press("Enter");
     page.click("Delete twin: ");
     wait_until(|| !theirs.exists());
@@ -239,7 +239,7 @@ fn cancel_works_with_broken_settings_and_nothing_new_starts() {
         "general",
         &json!([["bash", {"command": "touch begun; sleep 600"}]]).to_string(),
     );
-    page.click("Once");
+    page.click("Allow once");
     wait_until(|| world.path("begun").exists());
     page.until("document.querySelector('h1').textContent == 'general running' && !document.title.includes('Question')");
     assert!(!page.text().contains("awaiting"));
@@ -247,8 +247,7 @@ fn cancel_works_with_broken_settings_and_nothing_new_starts() {
     page.sees("nothing can start until");
     page.click("Cancel");
     page.sees("the run was cancelled");
-    page.click("Try again");
-    page.click("Run the task");
+    page.click("Retry");
     page.until("document.querySelector('#notice')?.textContent.includes('modle')");
 }
 

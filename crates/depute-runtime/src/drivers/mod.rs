@@ -5,7 +5,10 @@ mod apply;
 mod batch;
 mod run;
 
-pub(crate) use self::{apply::applying, run::RunStart};
+pub(crate) use self::{
+    apply::applying,
+    run::{RunStart, new_id},
+};
 pub use self::{
     batch::{Batch, Row},
     run::Run,

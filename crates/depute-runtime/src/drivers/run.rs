@@ -31,7 +31,11 @@ pub(crate) struct RunStart {
 impl RunStart {
     /// Chooses the id of a new run, and begins its record.
     pub(crate) fn new(session: &SessionState) -> Result<Self, StartError> {
-        let id = new_id();
+        Self::with_id(session, new_id())
+    }
+
+    /// Begins the record of a new run whose id is chosen already.
+    pub(crate) fn with_id(session: &SessionState, id: RunId) -> Result<Self, StartError> {
         let recorder = session
             .journal
             .as_ref()
@@ -52,7 +56,7 @@ impl RunStart {
 }
 
 /// Ids are short to type, and sort by the time at which they were made.
-fn new_id() -> RunId {
+pub(crate) fn new_id() -> RunId {
     let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let base = u64::from(ID_BASE);
     let digit_at = |place| char::from_digit((seconds / base.pow(place) % base) as u32, ID_BASE);

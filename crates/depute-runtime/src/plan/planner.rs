@@ -75,9 +75,14 @@ impl Planner {
         if let Some(id) = &spawn.resume {
             return Err(StartError::FollowUp(id.clone(), FollowUpError::HasNoPlan));
         }
-        let (file, definition) = agents.find_definition(&spawn.agent)?;
+        let (file, definition) = match spawn.scope {
+            Some(scope) => agents.find_in_scope(&spawn.agent, scope)?,
+            None => agents.find_definition(&spawn.agent)?,
+        };
         let shadowed = agents
             .named(&file.name)
+            .skip_while(|other| other.path != file.path)
+            .skip(1)
             .filter(|other| other.status == FileStatus::Shadowed);
         let mut plan = self.plan_definition(definition, spawn, environment)?;
         plan.0.scope = Some(file.scope);

@@ -37,6 +37,14 @@ pub enum ScriptSource {
 }
 
 impl WorkflowRequest {
+    /// The `args` that a person has written: JSON if they are that, and else text. Blank text is none.
+    pub fn parse_args(written: &str) -> Option<Value> {
+        if written.trim().is_empty() {
+            return None;
+        }
+        Some(serde_json::from_str(written).unwrap_or_else(|_| written.into()))
+    }
+
     /// A person's request.
     pub fn new(source: ScriptSource, args: Option<Value>) -> Self {
         Self {

@@ -1,6 +1,7 @@
 //! A request for a sub-agent.
 
 use camino::Utf8PathBuf;
+use depute_registry::Scope;
 use depute_types::{Restrictions, RunId, ThinkingLevel};
 
 /// A request to run one sub-agent.
@@ -9,6 +10,8 @@ use depute_types::{Restrictions, RunId, ThinkingLevel};
 pub struct Spawn {
     /// The agent's name.
     pub agent: String,
+    /// The scope to take the agent from, even if another scope has one that wins the name.
+    pub scope: Option<Scope>,
     /// What it should do.
     pub task: String,
     /// A file whose body is added to its system prompt.

@@ -48,6 +48,9 @@ pub(crate) enum OwnedStep {
     Warned(String),
     Finished(Box<Report>),
     Delivered,
+    Waiting(String),
+    Working,
+    Phase(String),
     Rerun {
         script: Option<Box<Script>>,
         void_calls: Vec<usize>,
@@ -96,6 +99,9 @@ impl OwnedStep {
             Self::Warned(text) => Step::Warned(text),
             Self::Finished(report) => Step::Finished(report),
             Self::Delivered => Step::Delivered,
+            Self::Waiting(cause) => Step::Waiting(cause),
+            Self::Working => Step::Working,
+            Self::Phase(title) => Step::Phase(title),
             Self::Rerun {
                 script,
                 void_calls,

@@ -70,6 +70,8 @@ struct Waits {
     count: u64,
     /// Whether the latest has yet to end.
     is_waiting: bool,
+    /// Whether the record has the latest, and so needs its end too.
+    is_recorded: bool,
 }
 
 /// A wait that observers were told of. It ends when this is dropped, or when the agent begins another.
@@ -313,6 +315,12 @@ impl Node {
         self.supervisor()
             .agents
             .set_status(self.id(), AgentStatus::Waiting(cause.clone()));
+        let is_recorded = cause.is_a_delay();
+        if is_recorded {
+            self.record(|| {
+                OwnedStep::Waiting(self.secrets().mask(&cause.to_string()).into_owned())
+            });
+        }
         self.emit(|| EventKind::Waiting {
             cause,
             seconds: time.map(|time| time.as_secs_f64()),
@@ -320,6 +328,7 @@ impl Node {
         let mut waits = self.waits.lock();
         waits.count += 1;
         waits.is_waiting = true;
+        waits.is_recorded = is_recorded;
         Wait {
             node: self,
             number: waits.count,
@@ -327,6 +336,10 @@ impl Node {
     }
 
     fn end_wait(&self) {
+        let was_recorded = std::mem::take(&mut self.waits.lock().is_recorded);
+        if was_recorded {
+            self.record(|| OwnedStep::Working);
+        }
         let was_waiting = std::mem::take(&mut self.waits.lock().is_waiting);
         if was_waiting {
             self.supervisor()

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use depute_text::{count, cut, one_line};
 use depute_types::EventKind;
 
-use crate::supervisor::Node;
+use crate::supervisor::{Node, OwnedStep};
 
 const MAX_LINES: usize = 10_000;
 const MAX_LINE_CHARS: usize = 2000;
@@ -44,6 +44,7 @@ impl<'a> Progress<'a> {
         let title = one_line(&self.node.secrets().mask(title), MAX_TITLE_CHARS);
         if self.lines < MAX_LINES {
             self.phases.insert(title.clone());
+            self.node.record(|| OwnedStep::Phase(title.clone()));
         }
         self.show(EventKind::Phase { title });
     }

@@ -16,6 +16,8 @@ pub struct CommandChanges {
     pub repositories: Vec<ChangedRepository>,
     /// Whether only background commands were running, so that the changes may as well be the user's.
     pub is_background: bool,
+    /// Whether several commands were running, so that the changes are the run's and no one agent's.
+    pub is_shared: bool,
 }
 
 impl CommandChanges {

@@ -5,6 +5,7 @@ mod commands;
 mod edit;
 mod kept;
 mod pace;
+mod periods;
 mod prompt;
 mod step;
 mod transcript;
@@ -18,6 +19,7 @@ pub use commands::{
 pub use edit::{Content, Edit};
 pub use kept::{KeptChange, KeptCommits, KeptRef, MergedFile, Surprise};
 pub use pace::{Pace, ResultBounds};
+pub use periods::{Period, Periods};
 pub use prompt::{Prompt, PromptState};
 pub use step::{FileChange, Recorder, RecorderSource, Step};
 pub use transcript::{CallState, News, Transcript};

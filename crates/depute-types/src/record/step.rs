@@ -105,6 +105,12 @@ pub enum Step<'a> {
     Reopened(usize),
     /// The agent is a row of a batch, and its report has reached the batch's reader.
     Delivered,
+    /// The agent can do nothing for now, because of this [`WaitCause`](crate::WaitCause).
+    Waiting(&'a str),
+    /// The agent's wait is over.
+    Working,
+    /// A workflow's script has entered the phase with this title.
+    Phase(&'a str),
     /// A command is about to start, and the snapshot in this folder holds the project as it is.
     CommandBegan(&'a Utf8Path),
     /// What changed in the project while the agent's commands ran.

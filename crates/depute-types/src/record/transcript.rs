@@ -9,7 +9,8 @@ use std::{
 use camino::Utf8PathBuf;
 
 use crate::{
-    Brief, KeptChange, MergedFile, Message, Prompt, Report, RunId, ScriptCall, Status, ToolResult,
+    Brief, KeptChange, MergedFile, Message, Periods, Prompt, Report, RunId, ScriptCall, Status,
+    ToolResult,
 };
 
 /// How far a call got.
@@ -71,8 +72,8 @@ pub struct Transcript {
     pub own: Report,
     /// The transcripts of the agent's children.
     pub children: Vec<Transcript>,
-    /// When the agent started, and when it last did anything.
-    pub span: (SystemTime, SystemTime),
+    /// When the agent worked, and when it waited.
+    pub periods: Periods,
     /// Whether the agent has a private copy whose changes aren't recorded yet.
     pub is_in_copy: bool,
     /// The agent's change that has yet to be applied. It may be left empty unless the run is to be resumed.
@@ -89,6 +90,8 @@ pub struct Transcript {
     pub child_of_person: Option<RunId>,
     /// For a workflow, the calls that its script has made, over all of its runs.
     pub script_calls: Vec<ScriptCall>,
+    /// For a workflow, the title of each phase that its script has entered in its latest run.
+    pub phases: Vec<String>,
 }
 
 impl Transcript {
@@ -132,6 +135,8 @@ impl Transcript {
 
     /// The transcript of an agent that has only just started.
     pub fn new(own: Report, brief: Brief, at: SystemTime) -> Self {
+        let mut periods = Periods::default();
+        periods.begin(at);
         Self {
             messages: vec![Arc::new(Message::User(brief.task.clone()))],
             prompts: vec![Prompt::open(&brief.task)],
@@ -149,7 +154,7 @@ impl Transcript {
             seen: BTreeMap::new(),
             own,
             children: Vec::new(),
-            span: (at, at),
+            periods,
             is_in_copy: false,
             kept: KeptChange::default(),
             merged: BTreeMap::new(),
@@ -158,6 +163,7 @@ impl Transcript {
             awaited: BTreeSet::new(),
             child_of_person: None,
             script_calls: Vec::new(),
+            phases: Vec::new(),
         }
     }
 

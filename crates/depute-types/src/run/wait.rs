@@ -29,6 +29,21 @@ pub enum WaitCause {
     Provider(String),
 }
 
+impl WaitCause {
+    /// Whether the agent is held up. In the other waits, something is being done for it, and that counts as its work.
+    pub fn is_a_delay(&self) -> bool {
+        matches!(
+            self,
+            Self::AgentSlot
+                | Self::CommandSlot
+                | Self::CopySlot
+                | Self::Budget
+                | Self::Approval
+                | Self::Provider(_)
+        )
+    }
+}
+
 impl fmt::Display for WaitCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
