@@ -4,6 +4,7 @@ use std::{
     collections::{HashMap, HashSet},
     fs::File,
     io::{self, Write},
+    mem::take,
     os::unix::fs::{FileExt, OpenOptionsExt},
 };
 
@@ -29,6 +30,9 @@ use crate::{
     recent::Recent,
     replay::{Keep, Replay},
 };
+
+/// This bounds the memory that a write takes.
+const LINES_IN_A_WRITE: usize = 32;
 
 /// The [`Recorder`] of one run. It appends a line for each step, and stores versions of files beside the record.
 pub(crate) struct Writer {
@@ -101,29 +105,38 @@ impl Writer {
     }
 
     pub(crate) fn append_header(&self, header: &Header) -> io::Result<()> {
-        self.append(header)
+        self.append(std::slice::from_ref(header))
     }
 
-    fn append(&self, value: &impl Serialize) -> io::Result<()> {
-        let mut line = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut line, value)?;
-        line.push(b'\n');
+    /// Appends a line for each value, all in one write.
+    fn append(&self, values: &[impl Serialize]) -> io::Result<()> {
+        let mut lines = Vec::with_capacity(1024);
+        for value in values {
+            serde_json::to_writer(&mut lines, value)?;
+            lines.push(b'\n');
+        }
         let mut length = self.length.lock();
-        if let Err(error) = self.file.write_all_at(&line, *length) {
-            // A full disk may have taken part of the line, which would damage the next one.
+        if let Err(error) = self.file.write_all_at(&lines, *length) {
+            // A full disk may have taken part of a line, which would damage the next one.
             let _ = self.file.set_len(*length);
             return Err(error);
         }
-        *length += line.len() as u64;
+        *length += lines.len() as u64;
         Ok(())
     }
 
     pub(crate) fn append_line(&self, line: Line) -> io::Result<()> {
+        self.append_lines(vec![line])
+    }
+
+    fn append_lines(&self, lines: Vec<Line>) -> io::Result<()> {
         let mut cached = self.cached_replay.lock();
-        self.append(&line)?;
-        if let Some(replay) = cached.as_mut() {
-            let is_applied = replay.apply(line).is_some();
-            if !is_applied {
+        self.append(&lines)?;
+        for line in lines {
+            let is_damaged = cached
+                .as_mut()
+                .is_some_and(|replay| replay.apply(line).is_none());
+            if is_damaged {
                 // The next recall then reads the record, and reports the damaged line.
                 *cached = None;
             }
@@ -280,9 +293,9 @@ impl Writer {
         result
     }
 
-    /// Appends a line that must be on the disk before a file is changed, or a private copy is removed.
-    fn append_durably(&self, line: Line) -> io::Result<()> {
-        self.append_line(line)?;
+    /// Appends lines that must be on the disk before a file is changed, or a private copy is removed.
+    fn append_durably(&self, lines: Vec<Line>) -> io::Result<()> {
+        self.append_lines(lines)?;
         self.file.sync_data()?;
         self.sync_folders()
     }
@@ -321,10 +334,29 @@ impl Writer {
         transcript
     }
 
-    fn record_step(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
+    fn record_steps(&self, steps: &[(&RunId, Step<'_>)]) -> io::Result<()> {
+        self.append_deferred()?;
+        for steps in steps.chunks(LINES_IN_A_WRITE) {
+            let mut waiting = Vec::new();
+            for (run, step) in steps {
+                self.record_step(run, *step, &mut waiting)?;
+            }
+            self.append_lines(waiting)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a step's line to those that are `waiting`. A step about files is written at once, after those.
+    fn record_step(&self, run: &RunId, step: Step<'_>, waiting: &mut Vec<Line>) -> io::Result<()> {
         let entry = match step {
-            Step::Writing(change) => return self.record_change(run, change),
-            Step::Commanded(changes) => return self.record_command(run, changes),
+            Step::Writing(change) => {
+                self.append_lines(take(waiting))?;
+                return self.record_change(run, change);
+            }
+            Step::Commanded(changes) => {
+                self.append_lines(take(waiting))?;
+                return self.record_command(run, changes);
+            }
             Step::Started(brief) => {
                 let start = Start::from_brief(brief)
                     .ok_or_else(|| io::Error::other("the agent has no model"))?;
@@ -446,11 +478,11 @@ impl Writer {
                 reason: outcome.reason.clone(),
             },
         };
-        let line = Line::new(run, entry);
-        match step {
-            Step::Kept(_) | Step::PutBack(_) | Step::Merging(_) => self.append_durably(line),
-            _ => self.append_line(line),
+        waiting.push(Line::new(run, entry));
+        if matches!(step, Step::Kept(_) | Step::PutBack(_) | Step::Merging(_)) {
+            self.append_durably(take(waiting))?;
         }
+        Ok(())
     }
 }
 
@@ -472,10 +504,11 @@ impl Recorder for Writer {
     }
 
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
-        let recorded = self
-            .append_deferred()
-            .and_then(|()| self.record_step(run, step));
-        recorded.map_err(|error| {
+        self.record_all(&[(run, step)])
+    }
+
+    fn record_all(&self, steps: &[(&RunId, Step<'_>)]) -> io::Result<()> {
+        self.record_steps(steps).map_err(|error| {
             let message = format!(
                 "the run can't be recorded in {}: {error}; free some space there, then resume",
                 self.folder

@@ -35,10 +35,11 @@ pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
         || name.contains(".env.")
         || name == ".dev.vars"
         || name == ".flaskenv";
-    let is_example = name
-        .split(['.', '-', '_'])
-        .any(|part| EXAMPLE_WORDS.contains(&part));
-    has_env_name && !is_example && !has_extension(path, CODE_EXTENSIONS)
+    let is_example = || {
+        name.split(['.', '-', '_'])
+            .any(|part| EXAMPLE_WORDS.contains(&part))
+    };
+    has_env_name && !is_example() && !has_extension(path, CODE_EXTENSIONS)
 }
 
 pub(crate) fn is_key_file(path: &Utf8Path) -> bool {

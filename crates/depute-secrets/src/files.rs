@@ -104,7 +104,7 @@ impl SecretFiles {
     /// paths start from `folder`.
     pub fn add_named_in(&self, text: &str, folder: &Utf8Path) {
         let named = text
-            .split(|c: char| c.is_whitespace() || "\"'`:;,=<>|&()\\".contains(c))
+            .split(ends_a_path)
             .filter(|word| word.contains(['.', '_']) && is_file_of_secrets(Utf8Path::new(word)));
         for path in named.take(MAX_NAMED_FILES) {
             self.add(&folder.join(path));
@@ -170,6 +170,14 @@ impl SecretFiles {
             }
         }
     }
+}
+
+fn ends_a_path(c: char) -> bool {
+    c.is_whitespace()
+        || matches!(
+            c,
+            '"' | '\'' | '`' | ':' | ';' | ',' | '=' | '<' | '>' | '|' | '&' | '(' | ')' | '\\'
+        )
 }
 
 impl TrackedFile {

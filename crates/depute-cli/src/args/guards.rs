@@ -12,7 +12,7 @@ use depute::{
     types::{CallPattern, Isolate, Limits, Usage},
 };
 
-/// The flags of every command that runs agents.
+// The flags of every command that runs agents. A doc comment would replace those commands' own descriptions.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Guards and limits")]
 pub(crate) struct GuardArgs {

@@ -47,7 +47,9 @@ pub(crate) struct Cli {
 const EXIT_CODES: &str =
     "Exit codes: 0 completed, 1 ran and did not complete, 2 could not start, 130 interrupted.";
 
+// Only the command that is run has its arguments built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Run the main agent, which has every tool and can delegate
     Run(RunArgs),
@@ -150,7 +152,7 @@ pub(crate) enum Command {
         /// Only this provider; with --check, the models to check
         #[arg(value_name = "PROVIDER | MODEL")]
         names: Vec<String>,
-        /// Make one small tool call go round on each MODEL, or on the session model and its sub-agent default
+        /// Try one small tool call with each MODEL, or with the session model and its sub-agent default
         #[arg(long)]
         check: bool,
     },

@@ -90,7 +90,14 @@ pub(super) struct SecretSearch<'a> {
 
 impl SecretSearch<'_> {
     pub(super) async fn before_command(&self, arguments: &str) {
-        self.search(arguments.into(), None, true).await;
+        let secrets = self.node.secrets().clone();
+        let arguments = arguments.to_owned();
+        let folder = self.folder();
+        blocking(move || {
+            secrets.add_files_named_in(&arguments, None, &folder);
+            secrets.search_project();
+        })
+        .await;
     }
 
     async fn after_call(
@@ -109,26 +116,17 @@ impl SecretSearch<'_> {
 
     /// Comes after some work that has printed `text`, and was about the file at `path`.
     pub(super) async fn after_text(&self, text: String, path: Option<Utf8PathBuf>) {
-        self.search(text, path, false).await;
+        self.node
+            .secrets()
+            .refresh_with(text, path, self.folder())
+            .await;
     }
 
-    async fn search(&self, text: String, path: Option<Utf8PathBuf>, whole_project: bool) {
-        let secrets = self.node.secrets().clone();
-        if secrets.masker().is_none() {
-            return;
-        }
-        let folder = match self.mirror {
+    /// Where the call's relative paths start.
+    fn folder(&self) -> Utf8PathBuf {
+        match self.mirror {
             Some(mirror) => mirror.copy.clone(),
             None => self.node.planner().sandbox.base().to_owned(),
-        };
-        blocking(move || {
-            secrets.add_files_named_in(&text, path.as_deref(), &folder);
-            if whole_project {
-                secrets.search_project();
-            } else {
-                secrets.refresh();
-            }
-        })
-        .await;
+        }
     }
 }

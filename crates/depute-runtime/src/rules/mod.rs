@@ -4,6 +4,7 @@ mod access_filter;
 mod index;
 mod judge;
 mod rulebook;
+mod secret_batches;
 mod secrets;
 mod withheld;
 

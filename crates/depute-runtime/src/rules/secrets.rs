@@ -13,6 +13,8 @@ use depute_git::{configuration, layout};
 use depute_secrets::{Masker, SecretFiles, is_file_of_secrets};
 use depute_types::ToolSpec;
 
+use super::secret_batches::{Batches, Mentions};
+
 /// Knows a project's secrets, from its files and from the variables that it is given. Clones share what they learn.
 #[derive(Debug, Clone)]
 pub struct Secrets(Option<Arc<Sources>>);
@@ -27,6 +29,7 @@ struct Sources {
     /// The user's own files of git's configuration.
     git_files: Vec<Utf8PathBuf>,
     has_looked: AtomicBool,
+    batches: Batches,
 }
 
 impl Secrets {
@@ -59,6 +62,7 @@ impl Secrets {
             home: home.into(),
             git_files: configuration::of_the_user(variable),
             has_looked: AtomicBool::new(false),
+            batches: Batches::default(),
         })));
         secrets.learn_variables(variables);
         secrets
@@ -128,6 +132,27 @@ impl Secrets {
         sources.files.add_named_in(text, folder);
         sources.masker.learn_from_diffs(text);
         sources.masker.learn_from_revisions(text);
+    }
+
+    /// Learns from the files that [some work names](Self::add_files_named_in), and what is new in the known ones.
+    pub(crate) async fn refresh_with(
+        &self,
+        text: String,
+        path: Option<Utf8PathBuf>,
+        folder: Utf8PathBuf,
+    ) {
+        let Some(sources) = &self.0 else { return };
+        let secrets = self.clone();
+        let search = move |members: &[Mentions]| {
+            for member in members {
+                secrets.add_files_named_in(&member.text, member.path.as_deref(), &member.folder);
+            }
+            secrets.refresh();
+        };
+        sources
+            .batches
+            .join(Mentions { text, path, folder }, search)
+            .await;
     }
 
     /// `text`, without the secrets that are known so far.

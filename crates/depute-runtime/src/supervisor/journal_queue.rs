@@ -173,9 +173,10 @@ impl JournalQueue {
             let _ = self.write_pending();
             return;
         };
-        // The task runs only after the other agents that are ready, so their steps join this write.
         let queue = self.clone();
         runtime.spawn(async {
+            // The other agents that are ready go first, so that their steps join this write.
+            tokio::task::yield_now().await;
             tokio::task::spawn_blocking(move || queue.write_pending());
         });
     }
@@ -184,7 +185,7 @@ impl JournalQueue {
         let mut failure = self.failure.lock();
         let pending = std::mem::take(&mut *self.pending.lock());
         if failure.is_none() {
-            *failure = self.write(pending.steps).err().map(Arc::new);
+            *failure = self.write(&pending.steps).err().map(Arc::new);
         }
         let outcome = failure.clone().map_or(Ok(()), Err);
         for flush in pending.flushes {
@@ -194,13 +195,15 @@ impl JournalQueue {
         outcome
     }
 
-    fn write(&self, steps: Vec<(RunId, OwnedStep)>) -> io::Result<()> {
-        for (agent, step) in steps {
-            if let Some(step) = step.as_step() {
-                self.recorder.record(&agent, step)?;
-            }
+    fn write(&self, steps: &[(RunId, OwnedStep)]) -> io::Result<()> {
+        let steps: Vec<_> = steps
+            .iter()
+            .filter_map(|(agent, step)| Some((agent, step.as_step()?)))
+            .collect();
+        if steps.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        self.recorder.record_all(&steps)
     }
 }
 

@@ -29,6 +29,14 @@ pub trait Recorder: Send + Sync {
     /// An error stops the run.
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()>;
 
+    /// Records several steps in their order. A recorder can override this to write them together.
+    fn record_all(&self, steps: &[(&RunId, Step<'_>)]) -> io::Result<()> {
+        for (run, step) in steps {
+            self.record(run, *step)?;
+        }
+        Ok(())
+    }
+
     /// Reads one agent's transcript, for a follow-up. The agent's children may come without their messages.
     fn recall(&self, _agent: &RunId) -> io::Result<Transcript> {
         Err(unsupported_read())

@@ -48,10 +48,15 @@ impl RunId {
 
     /// Compares two ids of one run as a tree is read: a parent before its children, and those by their numbers.
     pub fn cmp_in_tree(&self, other: &Self) -> Ordering {
-        // A number with fewer digits is the smaller.
-        let by_length = |part| (str::len(part), part);
-        let own_parts = self.0.split('.').map(by_length);
-        own_parts.cmp(other.0.split('.').map(by_length))
+        let pairs = self.0.bytes().zip(other.0.bytes());
+        let shared = pairs.take_while(|(own, others)| own == others).count();
+        // The first part in which the ids differ decides, and a number with fewer digits is the smaller.
+        let [own, others] = [self, other].map(|id| {
+            let rest = &id.0.as_bytes()[shared..];
+            let digits = rest.iter().take_while(|&&byte| byte != b'.').count();
+            (digits, rest)
+        });
+        own.cmp(&others)
     }
 
     /// Splits what a person types, such as `ID` or `ID.2.1`, into the run and the [path](Self::path) of any agent.
