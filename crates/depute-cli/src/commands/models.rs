@@ -164,7 +164,7 @@ fn print_check(check: &ModelCheck) {
     let line = match &check.error {
         Some(error) => format!("failed  {} at {error}", check.model),
         None => format!(
-            "ok      {}: a tool call went round in {:.1} s, {} tokens, {}",
+            "ok      {}: it called a tool and answered in {:.1} s, {} tokens, {}",
             check.model,
             check.seconds,
             quantity(check.usage.tokens()),
