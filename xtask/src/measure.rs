@@ -96,16 +96,38 @@ pub(crate) fn median(
     median_of(|| once(world, command, expected))
 }
 
+/// The median times of a `small` piece of work, and of one that is ten times as `large`.
+///
+/// A disk's speed changes from second to second. So the two take turns, and the small one runs ten times in a row, which
+/// exposes both for equally long.
+pub(crate) fn times_in_turns(
+    small: impl Fn() -> Result<Cost>,
+    large: impl Fn() -> Result<Cost>,
+) -> Result<[f64; 2]> {
+    let mut small_times = Vec::new();
+    let mut large_times = Vec::new();
+    for _ in 0..RUNS_FOR_A_MEDIAN {
+        let mut total = 0.0;
+        for _ in 0..10 {
+            total += small()?.wall;
+        }
+        small_times.push(total / 10.0);
+        large_times.push(large()?.wall);
+    }
+    Ok([small_times, large_times].map(middle))
+}
+
+fn middle(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 /// Calls `run` several times, and returns the median of each figure.
 pub(crate) fn median_of(run: impl Fn() -> Result<Cost>) -> Result<Cost> {
     let costs: Vec<Cost> = (0..RUNS_FOR_A_MEDIAN)
         .map(|_| run())
         .collect::<Result<_>>()?;
-    let median = |figure: fn(&Cost) -> f64| {
-        let mut values: Vec<f64> = costs.iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
+    let median = |figure: fn(&Cost) -> f64| middle(costs.iter().map(figure).collect());
     Ok(Cost {
         wall: median(|cost| cost.wall),
         cpu: median(|cost| cost.cpu),

@@ -11,7 +11,7 @@ use super::{
     scripts::{calling_server, project},
 };
 use crate::{
-    measure::{self, prints},
+    measure::{self, Cost, prints},
     workspace,
 };
 
@@ -155,13 +155,16 @@ fn guard_cost(depute: &str, skill_files: usize) -> Result<GuardCost> {
     })
 }
 
-/// How the time of `undo` and `resume` grows with the number of files that a run changed.
-pub(super) fn undo(depute: &str) -> Result<Vec<Figure>> {
-    struct Seconds {
-        undo: f64,
-        resume: f64,
-    }
-    let seconds = |files: usize| -> Result<Seconds> {
+/// A project whose one run edits each of its files.
+struct EditedProject<'a> {
+    depute: &'a str,
+    files: usize,
+    world: World,
+    _server: Server,
+}
+
+impl<'a> EditedProject<'a> {
+    fn new(depute: &'a str, files: usize) -> Self {
         let world = World::new();
         let mut edits = Reply::default();
         for number in 0..files {
@@ -173,25 +176,47 @@ pub(super) fn undo(depute: &str) -> Result<Vec<Figure>> {
             );
         }
         let server = Server::scripted([("go", vec![edits, Reply::text("done")])]);
-        let world = world.with_anthropic(&server);
+        Self {
+            depute,
+            files,
+            world: world.with_anthropic(&server),
+            _server: server,
+        }
+    }
 
-        let run = || measure::once(&world, &[depute, "run", "go"], prints("done", 1));
-        let undo = measure::median_of(|| {
-            run()?;
-            measure::once(&world, &[depute, "undo", "last"], prints("Reverted", files))
-        })?;
-        run()?;
-        let resume = measure::median(&world, &[depute, "resume", "last"], prints("done", 1))?;
-        Ok(Seconds {
-            undo: undo.wall,
-            resume: resume.wall,
-        })
-    };
-    let few = seconds(300)?;
-    let many = seconds(3000)?;
+    fn run(&self) -> Result<Cost> {
+        measure::once(&self.world, &[self.depute, "run", "go"], prints("done", 1))
+    }
+
+    fn undo_a_run(&self) -> Result<Cost> {
+        self.run()?;
+        measure::once(
+            &self.world,
+            &[self.depute, "undo", "last"],
+            prints("Reverted", self.files),
+        )
+    }
+
+    fn resume(&self) -> Result<Cost> {
+        measure::once(
+            &self.world,
+            &[self.depute, "resume", "last"],
+            prints("done", 1),
+        )
+    }
+}
+
+/// How the time of `undo` and `resume` grows with the number of files that a run changed.
+pub(super) fn undo(depute: &str) -> Result<Vec<Figure>> {
+    let few = EditedProject::new(depute, 300);
+    let many = EditedProject::new(depute, 3000);
+    let [undo_few, undo_many] = measure::times_in_turns(|| few.undo_a_run(), || many.undo_a_run())?;
+    few.run()?;
+    many.run()?;
+    let [resume_few, resume_many] = measure::times_in_turns(|| few.resume(), || many.resume())?;
     Ok(vec![
-        Figure::growth("undo of 3,000 files over 300", few.undo, many.undo),
-        Figure::growth("resume of 3,000 files over 300", few.resume, many.resume),
+        Figure::growth("undo of 3,000 files over 300", undo_few, undo_many),
+        Figure::growth("resume of 3,000 files over 300", resume_few, resume_many),
     ])
 }
 

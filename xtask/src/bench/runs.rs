@@ -170,8 +170,8 @@ fn chat_cost(depute: &str, turns: usize) -> Result<ChatCost> {
 pub(super) fn cases(depute: &str) -> Result<Vec<Figure>> {
     const CASE: &str =
         "---\nagent: reader\nexpect:\n  - contains: done\n  - calls: read(file)\n---\nchild";
-    let cost = |cases: usize| {
-        let server = Server::start(|request| fan_out(request, 0, 5)).forgetful();
+    let server = Server::start(|request| fan_out(request, 0, 5)).forgetful();
+    let recorded = |cases: usize| -> Result<_> {
         let world = project(&server);
         world.agent("reader", "tools: [read_file]");
         for number in 0..cases {
@@ -182,17 +182,19 @@ pub(super) fn cases(depute: &str) -> Result<Vec<Figure>> {
             &[depute, "test", "--record"],
             prints("recorded", cases),
         )?;
-        measure::median(&world, &[depute, "test"], prints("passed  ", cases))
+        Ok(move || measure::once(&world, &[depute, "test"], prints("passed  ", cases)))
     };
-    let few = cost(200)?;
-    let many = cost(2000)?;
+    let replay_few = recorded(200)?;
+    let replay_many = recorded(2000)?;
+    let few = measure::median_of(&replay_few)?;
+    let [few_time, many_time] = measure::times_in_turns(replay_few, replay_many)?;
     Ok(vec![
         Figure::new(
             "seconds of CPU to replay 200 cases of five turns",
             few.cpu,
             2.0,
         ),
-        Figure::growth("time for 2,000 over 200", few.wall, many.wall),
+        Figure::growth("time for 2,000 over 200", few_time, many_time),
     ])
 }
 
