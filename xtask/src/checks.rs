@@ -3,9 +3,9 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{circles, layers, tidy, workspace::find_program};
+use crate::{circles, guides, layers, tidy, workspace::find_program};
 
-/// Checks the workspace's structure, and runs every test.
+/// Checks the workspace's structure, runs every test, and follows the manual's guides.
 pub(crate) fn test(sh: &Shell) -> Result<()> {
     circles::check(sh)?;
     tidy::check(sh)?;
@@ -15,7 +15,7 @@ pub(crate) fn test(sh: &Shell) -> Result<()> {
         .env("INSTA_UPDATE", "no")
         .env("INSTA_FORCE_PASS", "0")
         .run()?;
-    Ok(())
+    guides::check(sh)
 }
 
 /// Runs the linters and type checkers of every language in the repository.
@@ -56,10 +56,10 @@ fn lint_python(sh: &Shell) -> Result<()> {
     let install = "install it with `pip install -r xtask/local-model/lint-requirements.txt`";
     let ruff = find_program("ruff", install)?;
     let mypy = find_program("mypy", install)?;
-    cmd!(sh, "{ruff} check --no-cache xtask").run()?;
+    cmd!(sh, "{ruff} check --no-cache xtask fixtures/tutorial").run()?;
     cmd!(
         sh,
-        "{mypy} --strict --cache-dir target/mypy xtask/local-model"
+        "{mypy} --strict --cache-dir target/mypy xtask/local-model xtask/compare fixtures/tutorial/cart.py fixtures/tutorial/shipping.py"
     )
     .run()?;
     Ok(())

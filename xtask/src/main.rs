@@ -9,6 +9,7 @@ mod checks;
 mod circles;
 mod compat;
 mod demo;
+mod guides;
 mod layers;
 mod local_model;
 mod measure;
@@ -33,6 +34,10 @@ enum Task {
     Test,
     /// Run rustfmt, clippy and rustdoc, and the scripts' linters and type checkers
     Lint,
+    /// Run the commands of the README, the tutorial and the guides against a scripted model
+    Guides,
+    /// Serve that scripted model, for following the tutorial without a key
+    ScriptedModel,
     /// Run a real delegation on a small project
     Demo {
         /// Use a model on this machine even if a provider's key is set
@@ -83,6 +88,8 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Test => checks::test(&sh),
         Task::Lint => checks::lint(&sh),
+        Task::Guides => guides::check(&sh),
+        Task::ScriptedModel => guides::serve_model(),
         Task::Demo { local } => demo::run(&sh, local),
         Task::Bench { names } => bench::run(&sh, &names),
         Task::Catalog { folder } => catalog::compare(&sh, folder.as_deref()),

@@ -1,4 +1,4 @@
-//! The format that `docs/runs.md` describes.
+//! The format that `docs/record-format.md` describes.
 //!
 //! Stored records must keep opening. So these types are separate from the ones that the code works with, and only
 //! ever gain entries and optional keys. The same rule holds for the shared types that are stored as they serialise:

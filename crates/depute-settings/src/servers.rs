@@ -17,7 +17,7 @@ pub(crate) const LOOPBACK_ADDRESS: &str = "an http:// address at localhost, 127.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
-    /// The program.
+    /// The program, which speaks on standard input and output.
     pub command: Option<String>,
     /// The program's arguments.
     pub args: Vec<String>,
@@ -25,15 +25,15 @@ pub struct ServerSettings {
     pub env: BTreeMap<String, Secret>,
     /// Where the program runs, if not in an empty folder. A relative path counts from the project.
     pub cwd: Option<Utf8PathBuf>,
-    /// The address of a remote server.
+    /// The address of a remote server, which speaks streamable HTTP.
     pub url: Option<String>,
     /// Further headers for requests to the address.
     pub headers: BTreeMap<String, Secret>,
     /// Whether the main agent and agents without a tool list get the server without naming it.
     pub always: bool,
-    /// Seconds that a call may take, in place of the stall timeout.
+    /// Seconds that a call may take, in place of the stall timeout. Starting the server gets at most 30.
     pub timeout: Option<NonZeroU32>,
-    /// An OAuth client that was registered beforehand.
+    /// An OAuth client that was registered beforehand, for a service that doesn't register clients itself.
     pub client_id: Option<String>,
     /// The secret of the OAuth client.
     pub client_secret: Option<Secret>,
@@ -41,7 +41,8 @@ pub struct ServerSettings {
     pub client_metadata_url: Option<String>,
     /// The loopback port to which a browser comes back after signing in.
     pub callback_port: Option<u16>,
-    /// The whole loopback address to which a browser comes back, in place of `callback_port`.
+    /// The whole address to which a browser comes back, in place of `http://127.0.0.1:PORT/callback`. It must be `http://` at
+    /// `localhost`, `127.0.0.1` or `[::1]`. Port 0 takes a free one.
     pub callback_url: Option<String>,
     /// The only OAuth scopes that signing in asks for.
     pub scopes: Option<Vec<String>>,

@@ -13,7 +13,7 @@ use crate::{Secret, ServerSettings, SettingsError, file};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The session model.
+    /// The session model, as `provider/id`.
     pub model: Option<String>,
     /// Whether commands run without asking.
     pub auto_approve: bool,
@@ -67,7 +67,7 @@ impl Default for Settings {
 pub struct SubagentSettings {
     /// The default model.
     pub model: Option<String>,
-    /// The default thinking level.
+    /// The default thinking level: `off`, `minimal`, `low`, `medium`, `high` or `xhigh`.
     pub thinking_level: Option<ThinkingLevel>,
 }
 
@@ -121,7 +121,7 @@ pub struct SandboxSettings {
     pub network: bool,
     /// Whether commands may open pseudo-terminals where that opens the user's other terminals too.
     pub terminals: bool,
-    /// The only back end to use.
+    /// The only back end to use: `bubblewrap`, `landlock` or `seatbelt`.
     pub backend: Option<SandboxBackend>,
     /// Whether commands are kept from changing control files, such as hooks and agents.
     pub protect: bool,
@@ -157,22 +157,22 @@ pub struct ProviderSettings {
     pub base_url: Option<String>,
     /// Under a cloud's name: `false` replaces that cloud with an endpoint of the user's own, and `true` keeps it.
     pub cloud: Option<bool>,
-    /// Its protocol. A new provider's is Chat Completions unless this says otherwise.
+    /// Its protocol: `messages`, `responses`, `chat` or `gemini`. A new provider's default is `chat`.
     pub wire: Option<Wire>,
-    /// The variable that holds its key.
+    /// The variable that holds its key. A new provider without one, and without a `depute login`, gets no key.
     pub api_key_env: Option<String>,
     /// A shell command that prints its key. It outranks the environment and `depute login`.
     pub api_key_command: Option<Secret>,
-    /// Further headers for its requests.
+    /// Further headers for its requests. They replace Depute's own of the same name.
     #[serde(default)]
     pub headers: BTreeMap<String, Secret>,
     /// The address of its sign-in service.
     pub sign_in_url: Option<String>,
-    /// The loopback port to which a browser comes back after signing in; 0 takes a free one.
+    /// The loopback port to which a browser comes back after signing in. The default is 1455, and 0 takes a free one.
     pub callback_port: Option<u16>,
-    /// Its models' window, in tokens.
+    /// Its models' window in tokens, unless a local server has less. An unknown model's is taken as 128,000.
     pub context_window: Option<NonZeroU32>,
-    /// Its models' price.
+    /// Its models' price in US dollars for a million tokens, such as `{ input = 1, output = 5, cache_read = 0.1 }`.
     pub price: Option<Price>,
 }
 

@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// Each group's title and commands.
-const GROUPS: &[(&str, &[&str])] = &[
+pub(crate) const GROUPS: &[(&str, &[&str])] = &[
     (
         "Get work done",
         &["run", "chat", "spawn", "workflow", "batch"],

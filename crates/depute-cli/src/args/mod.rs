@@ -9,6 +9,8 @@ use camino::Utf8PathBuf;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use depute::{registry::Scope, types::ThinkingLevel};
 
+#[cfg(test)]
+pub(crate) use self::help::GROUPS;
 pub(crate) use self::{
     guards::GuardArgs,
     servers::{AddServerArgs, ServersAction},

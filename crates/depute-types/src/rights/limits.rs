@@ -21,7 +21,7 @@ pub struct Limits {
     /// Sub-agents that run at once.
     #[serde(deserialize_with = "count")]
     pub max_parallel: u32,
-    /// Sub-agents in a run. Without it, there are [two](Self::spawns_of_an_agent) [defaults](Self::spawns_of_a_workflow).
+    /// Sub-agents in a run. The default is 256, and 1,000 for a workflow.
     pub max_spawns: Option<u32>,
     /// How many levels of sub-agents there may be. With 1, a sub-agent never delegates.
     #[serde(deserialize_with = "count")]
@@ -32,7 +32,7 @@ pub struct Limits {
     /// How long a request may wait for a provider's usage limit to end.
     #[serde(deserialize_with = "some_seconds")]
     pub max_wait: Option<Duration>,
-    /// Commands that run at once; without a limit, twice the cores.
+    /// Commands that run at once. The default is twice the cores.
     pub max_commands: Option<NonZeroU32>,
     /// Input and output tokens of the whole tree.
     pub max_tokens: Option<NonZeroU64>,
