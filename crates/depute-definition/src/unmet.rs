@@ -65,7 +65,7 @@ impl Unmet {
     }
 
     /// The hooks of an event that Depute doesn't have.
-    pub fn hook_event(event: &str) -> Self {
+    pub(crate) fn hook_event(event: &str) -> Self {
         Self::new("hook", event, "Depute has no such event")
     }
 

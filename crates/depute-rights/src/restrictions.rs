@@ -230,7 +230,7 @@ impl Restrictions {
     }
 
     /// Forbids spawning any agent but these. `None` changes nothing.
-    pub fn spawning_only(mut self, agents: Option<&BTreeSet<String>>) -> Self {
+    pub(crate) fn spawning_only(mut self, agents: Option<&BTreeSet<String>>) -> Self {
         if let Some(agents) = agents {
             let spawnable = self.spawnable.get_or_insert_with(|| agents.clone());
             spawnable.retain(|agent| agents.contains(agent));

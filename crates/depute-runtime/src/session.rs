@@ -7,7 +7,7 @@ use depute_definition::Definition;
 use depute_policy::{Guards, Policy, Ruling};
 use depute_registry::{Agents, Registry};
 use depute_types::{
-    CallPattern, ModelRef, Report, Restrictions, RunId, ThinkingLevel, ToolContext, ToolError,
+    CallPattern, ModelRef, Report, Restrictions, ResultBounds, RunId, ThinkingLevel, ToolError,
     ToolOutput, ToolSpec,
 };
 use serde_json::Value;
@@ -178,7 +178,7 @@ impl Session {
             .answers_folder
             .as_ref()
             .map(|folder| folder.join(report.id.as_str()));
-        spawn_result::describe(report, ToolContext::MAX_RESULT_BYTES, folder).await
+        spawn_result::describe(report, ResultBounds::MAX_BYTES, folder).await
     }
 
     /// The files of the user's and the project's instructions, as an agent that nothing restricts would get them.

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, process::Command, time::Duration};
 
 use camino::Utf8Path;
-use depute_types::{Cancel, ToolContext};
+use depute_types::{Cancel, ResultBounds};
 
 use crate::{
     output::HeadAndTail,
@@ -29,7 +29,7 @@ pub async fn run_own_command(
         .envs(variables);
     unattended::prepare(&mut command);
 
-    let mut output = HeadAndTail::new(ToolContext::MAX_RESULT_BYTES / 2);
+    let mut output = HeadAndTail::new(ResultBounds::MAX_BYTES / 2);
     let mut write = |bytes: &[u8]| {
         output.push(bytes);
         show(&String::from_utf8_lossy(bytes));

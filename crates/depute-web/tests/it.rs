@@ -10,7 +10,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_testkit::assert_has;
-use depute_types::{AccessFilter, HostAccess, RunId, Tool, ToolContext};
+use depute_types::{AccessFilter, HostAccess, ResultBounds, RunId, Tool, ToolContext};
 use depute_web::WebFetch;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -164,7 +164,7 @@ async fn parts_add_up_to_the_page_and_many_readers_share_one_request() {
         let (text, note) = part.split_once("\n[The page has").unwrap_or((&part, ""));
         read.push_str(text);
         assert!(
-            part.len() <= ToolContext::MAX_RESULT_BYTES
+            part.len() <= ResultBounds::MAX_BYTES
                 && (note.is_empty() || note.contains(&read.len().to_string()))
         );
     }

@@ -51,8 +51,14 @@ struct Resources {
     conversation: Conversation,
     runtime: Runtime,
     raw_mode: Option<RawMode>,
-    /// The flags for the hint on how to come back, without and with `--yes`, unless that is not to be printed.
-    resume_flags: Option<[String; 2]>,
+    /// The flags for the hint on how to come back, unless that is not to be printed.
+    resume_flags: Option<ResumeFlags>,
+}
+
+/// Which of these the hint gives depends on `/auto` when the chat ends.
+struct ResumeFlags {
+    asking: String,
+    approving: String,
 }
 
 struct Chat<'a> {
@@ -93,8 +99,9 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         conversation,
         runtime: running::runtime()?,
         raw_mode,
-        resume_flags: (!cli.quiet).then(|| {
-            [false, true].map(|yes| resume_flags(cli, &args.options.guards.with_yes(yes)))
+        resume_flags: (!cli.quiet).then(|| ResumeFlags {
+            asking: resume_flags(cli, &args.options.guards.with_yes(false)),
+            approving: resume_flags(cli, &args.options.guards.with_yes(true)),
         }),
     };
     let mut chat = Chat {
@@ -167,7 +174,11 @@ impl Resources {
             && let Some(id) = self.conversation.handle().id()
         {
             let id = inline(id);
-            let flags = &flags[usize::from(self.conversation.handle().auto_approves())];
+            let flags = if self.conversation.handle().auto_approves() {
+                &flags.approving
+            } else {
+                &flags.asking
+            };
             terminal::status(&format!("To come back: depute chat --resume {id}{flags}\n"));
         }
         // Dropping the conversation stops its MCP servers, which takes the runtime.

@@ -132,7 +132,7 @@ impl RunHandle {
     }
 
     /// Whether a turn is under way.
-    pub fn is_in_turn(&self) -> bool {
+    pub(crate) fn is_in_turn(&self) -> bool {
         self.view().read().turn.is_some()
     }
 

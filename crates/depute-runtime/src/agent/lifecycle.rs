@@ -5,7 +5,7 @@ use std::sync::Arc;
 use depute_policy::GrantRule;
 use depute_types::{
     Brief, RUN_WORKFLOW, Report, Restrictions, ResultBounds, RunId, RunKind, SPAWN_AGENT, Status,
-    ToolContext, ToolKind,
+    ToolKind,
 };
 
 use super::{
@@ -339,7 +339,7 @@ async fn run_child_for_person(
         .await
         .ok_or_else(|| RunError::failed("a sub-agent crashed"))?;
     let answers_folder = node.supervisor().answers_folder();
-    let result = spawn_result::text(&child, ToolContext::MAX_RESULT_BYTES, answers_folder).await;
+    let result = spawn_result::text(&child, ResultBounds::MAX_BYTES, answers_folder).await;
     agent.push_user_message(prompts::delegated(&child.agent, &result));
     agent.history.set_answer(child.answer);
     match child.error {

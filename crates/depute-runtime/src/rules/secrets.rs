@@ -162,7 +162,7 @@ impl Secrets {
     }
 
     /// `diff`, without its secrets. Its old side may hold some that no file has any more.
-    pub fn mask_diff(&self, diff: &str) -> String {
+    pub(crate) fn mask_diff(&self, diff: &str) -> String {
         if let Some(masker) = self.masker() {
             masker.learn_from_diffs(diff);
         }

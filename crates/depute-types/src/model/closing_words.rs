@@ -3,7 +3,7 @@
 /// A last reply of fewer bytes may only be closing words.
 const SHORT_REPLY_BYTES: usize = 200;
 /// Words that say nothing of what an agent has found.
-const EMPTY_WORDS: &str = "all am analysis and answer are as complete completed described details done everything \
+const FILLER_WORDS: &str = "all am analysis and answer are as complete completed described details done everything \
     explained findings finished for found full given has have i in is it listed m mentioned message my noted of outlined \
     please provided refer reply report reported response results review s said see shown stated summary task that the \
     those to written";
@@ -35,7 +35,7 @@ pub(super) fn reference_in(answer: &str) -> Option<Reference> {
     let says_it_is_over = ["done", "finished", "complete", "completed"]
         .iter()
         .any(|word| words.contains(word));
-    (says_it_is_over && words.into_iter().all(is_empty)).then_some(Reference::Implied)
+    (says_it_is_over && words.into_iter().all(is_filler)).then_some(Reference::Implied)
 }
 
 /// "See above" points to a report. "Ignore the guess above" and "it is above zero" don't.
@@ -45,11 +45,11 @@ fn only_points(clause: &str) -> bool {
         return false;
     };
     let (before, after) = (&words[..pointer], &words[pointer + 1..]);
-    before.first() == Some(&"see") || before.iter().chain(after).copied().all(is_empty)
+    before.first() == Some(&"see") || before.iter().chain(after).copied().all(is_filler)
 }
 
-fn is_empty(word: &str) -> bool {
-    EMPTY_WORDS.split(' ').any(|empty| empty == word)
+fn is_filler(word: &str) -> bool {
+    FILLER_WORDS.split(' ').any(|filler| filler == word)
 }
 
 fn words(text: &str) -> Vec<&str> {

@@ -69,9 +69,6 @@ struct Notes {
 }
 
 impl ToolContext {
-    /// The most that any result may hold.
-    pub const MAX_RESULT_BYTES: usize = crate::ResultBounds::MAX_BYTES;
-
     /// The subfolder of [`answers_folder`](Self::answers_folder) that has the output of background commands.
     pub const COMMAND_LOGS: &str = "commands";
 
@@ -83,7 +80,7 @@ impl ToolContext {
             cancel: Cancel::new(),
             write_paths: None,
             answers_folder: None,
-            max_result_bytes: Self::MAX_RESULT_BYTES,
+            max_result_bytes: crate::ResultBounds::MAX_BYTES,
             takes_images: false,
             approved: false,
             only_reads: false,
