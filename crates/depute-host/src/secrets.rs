@@ -23,6 +23,11 @@ impl Host {
         let added = self.added_folders(project).unwrap_or_default();
         let secrets =
             Secrets::with_added_folders(project, &added, self.environment.home(), &variables);
+        let sandbox = &self.settings.sandbox;
+        // A path that can't be expanded is an error when the sandbox is made.
+        let opened = sandbox.read.iter().chain(&sandbox.write);
+        let opened = opened.filter_map(|path| self.environment.expand("sandbox", path).ok());
+        secrets.add_opened(opened.collect());
         if let Some(masker) = secrets.masker() {
             for key in self.keys() {
                 masker.learn_secret("PROVIDER_KEY", key);

@@ -48,6 +48,8 @@ pub struct SecretFiles {
 #[derive(Debug, Default)]
 struct State {
     files: HashMap<Utf8PathBuf, TrackedFile>,
+    /// The files and folders outside the project that commands can read.
+    opened: Vec<Utf8PathBuf>,
     last_search: Option<Search>,
 }
 
@@ -90,6 +92,11 @@ impl SecretFiles {
     pub fn also_in(mut self, folders: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
         self.others.extend(folders);
         self
+    }
+
+    /// Has these files and folders looked at with each search. A folder may be a huge cache, so it gets only a quick one.
+    pub fn add_opened(&self, paths: impl IntoIterator<Item = Utf8PathBuf>) {
+        self.state.lock().opened.extend(paths);
     }
 
     /// Adds files of git's configuration or credentials, which need not exist.
@@ -142,6 +149,10 @@ impl SecretFiles {
             let mut saw_everything = true;
             for folder in [&self.project].into_iter().chain(&self.others) {
                 saw_everything &= state.search(folder, max_entries);
+            }
+            for path in state.opened.clone() {
+                state.track_by_name(&path);
+                state.search(&path, QUICK_SEARCH_ENTRIES);
             }
             state.last_search = Some(Search {
                 ended: Instant::now(),

@@ -83,6 +83,30 @@ fn what_a_person_typed_and_instructions_reach_the_model_as_written_but_an_import
     );
 }
 
+#[test]
+fn secrets_in_what_the_settings_open_to_commands_are_masked_however_a_command_names_them() {
+    let server = obedient();
+    let world = world(&server);
+    world.write(
+        "~/.npmrc",
+        "//registry.example/:_authToken=3f2c9a7e-decoy-of-npm\n",
+    );
+    world.write("~/work/api/.env", "API_KEY=decoy-beside-0123456789\n");
+    world.write(
+        "~/work/node_modules/.env",
+        "DEEP_KEY=decoy-skipped-0123456789\n",
+    );
+    world.settings("[sandbox]\nread = ['~/.npmrc', '~/work']");
+    for (command, mask) in [
+        ("cd; cat .npm??", "_authToken=[hidden"),
+        ("grep -rh API_KEY ~/work", "API_KEY=[hidden"),
+        ("cat ~/work/node_modules/.env", "DEEP_KEY=[hidden"),
+        ("cat ${HOME}/work/node_modules/.env", "DEEP_KEY=[hidden"),
+    ] {
+        assert_has!(world.depute(&["run", command, "--yes"]).stdout, mask);
+    }
+}
+
 /// Puts one secret in each source, and all of them in a file that is no source.
 fn planted(server: &Server, secrets: &[String; 11]) -> World {
     let [

@@ -96,6 +96,13 @@ impl Secrets {
         self.learn(true);
     }
 
+    /// Has the secrets learned that lie in these files and folders, which the user has opened to commands.
+    pub fn add_opened(&self, paths: Vec<Utf8PathBuf>) {
+        if let Some(sources) = &self.0 {
+            sources.files.add_opened(paths);
+        }
+    }
+
     /// Has the next [`refresh`](Self::refresh) read the files of secrets in each folder above this absolute path. It blocks.
     pub fn add_files_above(&self, path: &Utf8Path) {
         let Some(sources) = &self.0 else { return };
@@ -129,7 +136,9 @@ impl Secrets {
         if let Some(path) = path {
             sources.files.add(&folder.join(path));
         }
-        sources.files.add_named_in(text, folder);
+        sources
+            .files
+            .add_named_in(&with_home_written_out(text, &sources.home), folder);
         sources.masker.learn_from_diffs(text);
         sources.masker.learn_from_revisions(text);
     }
@@ -239,4 +248,15 @@ impl Sources {
         ];
         files.into_iter().map(|file| file.path).chain(stores)
     }
+}
+
+/// `text`, with the path of the home folder in place of the names that a shell has for it.
+fn with_home_written_out<'a>(text: &'a str, home: &Utf8Path) -> Cow<'a, str> {
+    let mut text = Cow::Borrowed(text);
+    for name in ["~/", "$HOME/", "${HOME}/"] {
+        if text.contains(name) {
+            text = text.replace(name, &format!("{home}/")).into();
+        }
+    }
+    text
 }
