@@ -237,7 +237,7 @@ fn parse_checks(
     context: &CaseContext<'_>,
 ) -> Result<Vec<Check>, Diagnostic> {
     let malformed = || {
-        let help = "write each on a line of its own, as `- contains: text`, and quote a text that has `: `";
+        let help = "write each on an indented line of its own, as `- contains: text`, and quote a text that has `: `";
         error_at(field, "`expect` must list one check or more").with_help(help)
     };
     let Some(items) = value.as_array().filter(|items| !items.is_empty()) else {

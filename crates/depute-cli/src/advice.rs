@@ -66,7 +66,10 @@ fn for_start(error: &StartError) -> Option<String> {
         StartError::NoModel => "\n  - store a key, or sign in, with `depute login PROVIDER`\
             \n  - use a local server, such as `--model ollama/qwen3`"
             .into(),
-        StartError::NoPrice(_) => ", or use --max-tokens in place of --max-cost".into(),
+        StartError::NoPrice(_) => {
+            ", or use --max-tokens in place of --max-cost and of the setting `limits.max_cost`"
+                .into()
+        }
         StartError::IsABatch(run) => format!("; use `depute batch --resume {run}`"),
         StartError::NotABatch(run) => format!("; use `depute resume {run}`"),
         StartError::FollowUp(_, FollowUpError::NotOfThisRun(run)) => {

@@ -37,12 +37,12 @@ pub struct ServerSettings {
     pub client_id: Option<String>,
     /// The secret of the OAuth client.
     pub client_secret: Option<Secret>,
-    /// The address of a document that describes the OAuth client.
+    /// The address of a document that describes the OAuth client, for a service that doesn't register clients itself.
     pub client_metadata_url: Option<String>,
     /// The loopback port to which a browser comes back after signing in.
     pub callback_port: Option<u16>,
-    /// The whole address to which a browser comes back, in place of `http://127.0.0.1:PORT/callback`. It must be `http://` at
-    /// `localhost`, `127.0.0.1` or `[::1]`. Port 0 takes a free one.
+    /// The whole address to which a browser comes back, in place of `callback_port` and `http://127.0.0.1:PORT/callback`.
+    /// It must be `http://` at `localhost`, `127.0.0.1` or `[::1]`. Port 0 takes a free one.
     pub callback_url: Option<String>,
     /// The only OAuth scopes that signing in asks for.
     pub scopes: Option<Vec<String>>,

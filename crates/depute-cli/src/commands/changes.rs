@@ -104,7 +104,7 @@ fn undo_lines(undone: &Undone, args: &UndoArgs) -> Lines {
         }
     } else if undone.had_commands {
         lines.add(
-            "The run had commands, and their edits stay if they were beyond the project, or in a folder such as node_modules.",
+            "Undo doesn't cover what commands may have changed outside the project, or in a folder such as node_modules.",
         );
     }
     lines

@@ -241,9 +241,8 @@ impl Rows {
         for folder in &sandbox.read {
             self.add("", format_args!("may read {folder}"));
         }
-        for (index, reachable) in sandbox.open.iter().enumerate() {
-            let title = if index == 0 { "open" } else { "" };
-            self.add(title, reachable);
+        for reachable in &sandbox.open {
+            self.add("", format_args!("does not block: {reachable}"));
         }
     }
 

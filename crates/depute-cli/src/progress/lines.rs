@@ -91,7 +91,7 @@ pub(super) fn line(event: &Event) -> Option<String> {
             cheaper_default: true,
             ..
         } => format!(
-            "started on {}, cheaper than the session's model; the setting `subagents.model` chooses another",
+            "started on {}, which is cheaper than the session's model; set `subagents.model` to change that",
             inline(model)
         ),
         EventKind::Started {

@@ -14,7 +14,7 @@ use crate::{
     threads::blocking,
 };
 
-const NOT_BY_YES: &str = "This needs approval even with --yes.";
+const ONLY_A_PERSON: &str = "Only a person can allow this during a run, even with --yes.";
 const APPROVE_BEFOREHAND: &str = "The user can allow such calls with --yes, or some with --allow.";
 const APPROVE_THE_WEB: &str =
     "The user can allow the web with --allow-network, or some of it with --allow.";
@@ -109,7 +109,7 @@ pub(crate) async fn ask(
     let remedy = if let Some(remedy) = ruling.remedy {
         remedy
     } else if !ruling.is_asked_by_default {
-        NOT_BY_YES
+        ONLY_A_PERSON
     } else if topic.is_some() {
         APPROVE_THE_WEB
     } else {
@@ -121,8 +121,8 @@ pub(crate) async fn ask(
             "calls of {tool} were denied, since nobody could be asked for approval. {remedy}"
         );
         // That remedy names no way out, and the reason does.
-        if remedy == NOT_BY_YES {
-            warning.push_str(&format!(" The reason is that {}.", question.reason));
+        if remedy == ONLY_A_PERSON {
+            warning.push_str(&format!(" Asked because: {}.", question.reason));
         }
         node.warn(&warning);
     }

@@ -233,7 +233,7 @@ impl ModelClient {
         *node.model.lock() = self.spec.model.clone();
         node.warn(&format!(
             "the default model {} is no longer served, so sub-agents move on to its successor or the session \
-             model; `model` under `[subagents]` in the settings chooses another",
+             model; set `model` under `[subagents]` in the settings to change that",
             self.candidates[0],
         ));
         Ok(())
