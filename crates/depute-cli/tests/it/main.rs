@@ -13,6 +13,7 @@ mod chats;
 mod confinement;
 #[cfg(target_os = "linux")]
 mod control_files;
+#[cfg(target_os = "linux")]
 mod copies;
 mod delegation;
 mod endings;

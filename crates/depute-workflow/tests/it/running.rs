@@ -1,6 +1,6 @@
 //! A script's globals and its limits.
 
-use std::{collections::VecDeque, time::Duration};
+use std::collections::VecDeque;
 
 use depute_testkit::assert_has;
 use depute_types::{
@@ -244,8 +244,10 @@ async fn dropping_a_run_ends_an_endless_loop() {
         "/(a+)+$/.test('a'.repeat(99) + 'b');",
     ] {
         let mut run = QuickJs.start(&script(body), None).unwrap();
-        let step =
-            tokio::time::timeout(Duration::from_millis(50), run.step(ScriptInput::default()));
+        let step = tokio::time::timeout(
+            std::time::Duration::from_millis(50),
+            run.step(ScriptInput::default()),
+        );
         step.await.unwrap_err();
     }
     depute_testkit::wait_until(|| script_threads() == 0);
