@@ -190,6 +190,8 @@ impl<'a> EditedProject<'a> {
 
     fn undo_a_run(&self) -> Result<Cost> {
         self.run()?;
+        // The undo would otherwise wait for what the run has left unwritten.
+        self.world.sh("sync");
         measure::once(
             &self.world,
             &[self.depute, "undo", "last"],

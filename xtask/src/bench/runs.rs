@@ -98,7 +98,7 @@ pub(super) fn turns(depute: &str) -> Result<Vec<Figure>> {
             "--model",
             "sonnet",
         ];
-        let cost = measure::once(&project(&server), &command, prints("done", 1))?;
+        let cost = measure::median(&project(&server), &command, prints("done", 1))?;
         Ok(Mebibytes {
             memory: cost.mebibytes,
             history: last_request_bytes.load(SeqCst) as f64 / MEBIBYTE,
