@@ -56,6 +56,11 @@ impl Children {
         parent.child(last + 1)
     }
 
+    /// Whether no child has been started.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.states.lock().is_empty()
+    }
+
     /// Adds a child that ended before its parent was resumed.
     pub(crate) fn restore(&self, report: Report) {
         self.states

@@ -316,6 +316,14 @@ impl SpawnTool {
         false
     }
 
+    /// Whether a call's `resume` only fills the argument in, as small models do with `"null"` or `"123"`.
+    ///
+    /// It can't mean a child if there is none, nor another run's if it lacks the form of an id. Any other unknown id is
+    /// an error, since a new child would not remember what the caller counts on.
+    fn is_filler(&self, resume: &RunId) -> bool {
+        self.parent.children.is_empty() && resume.lineage().is_none()
+    }
+
     fn count_spawn(&self) -> Result<(), ToolError> {
         let limits = self.parent.limits();
         // A run may be resumed with a lower limit than it began with.
@@ -437,7 +445,13 @@ impl Tool for SpawnTool {
         let Some(id) = arguments["resume"].as_str().map(|id| RunId::new(id.trim())) else {
             return;
         };
-        if let Some(ChildState::Ended(report)) = self.parent.children.state(self.parent.id(), &id) {
+        if self.is_filler(&id) {
+            if let Some(fields) = arguments.as_object_mut() {
+                fields.shift_remove("resume");
+            }
+        } else if let Some(ChildState::Ended(report)) =
+            self.parent.children.state(self.parent.id(), &id)
+        {
             arguments["agent"] = report.agent.into();
         } else if let Some(name) = self.parent.supervisor().agents.name_of(&id) {
             arguments["agent"] = name.into();

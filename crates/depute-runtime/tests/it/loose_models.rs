@@ -247,3 +247,36 @@ async fn a_garbled_call_is_asked_for_three_more_times_and_each_is_paid_for() {
         (Status::Budget, 6)
     );
 }
+
+/// Runs a main agent that makes one spawn in each turn, with these values of `resume`. It gives each call's result.
+async fn spawns_with_resume(values: &'static [&'static str]) -> Vec<String> {
+    let lab = Lab::new(ScriptedModel::start(move |request| {
+        match (request.task(), values.get(request.turn())) {
+            ("go", Some(resume)) => Reply::call(
+                "spawn_agent",
+                json!({"agent": "explore", "task": "child", "resume": resume}),
+            ),
+            ("go", None) => Reply::text("Done"),
+            _ => Reply::text("Found it"),
+        }
+    }));
+    lab.run().await;
+    let last = lab.model.last();
+    last.results().iter().map(|it| it.text.clone()).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resume_that_only_fills_the_argument_in_starts_a_first_child() {
+    for values in [&["null"], &["1234567890"], &["previous"], &["notes.txt"]] {
+        assert_has!(spawns_with_resume(values).await[0], "Found it");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resume_that_could_mean_a_child_is_never_taken_for_a_filler() {
+    let of_another_run = spawns_with_resume(&["other.1"]).await;
+    assert_has!(of_another_run[0], "leave `resume` out");
+
+    let by_number_alone = spawns_with_resume(&["", "1"]).await;
+    assert_has!(by_number_alone[1], "leave `resume` out");
+}
