@@ -1,8 +1,8 @@
 //! Finds the passwords in URLs and connection strings.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
-use aho_corasick::AhoCorasick;
+use memchr::{memchr_iter, memmem};
 
 use crate::{
     assignments::is_name_char,
@@ -31,25 +31,28 @@ const CONNECTION_MARKERS: &[&str] = &[
     "accountname=",
 ];
 
-static PASSWORD_KEY_SEARCHER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    AhoCorasick::builder()
-        .ascii_case_insensitive(true)
-        .build(PASSWORD_KEYS)
-        .ok()
-});
-
 /// The byte ranges of the passwords in any text, which may be code or prose.
 pub(crate) fn passwords_in(text: &str) -> Vec<Range<usize>> {
-    let mut passwords: Vec<Range<usize>> = text
-        .match_indices("://")
-        .filter_map(|(at, separator)| url_password(text, at + separator.len()))
-        .collect();
-    if let Some(searcher) = &*PASSWORD_KEY_SEARCHER {
-        let keys = searcher.find_iter(text);
-        passwords.extend(keys.filter_map(|key| connection_string_password(text, key.range())));
-    }
-    passwords.retain(|range| !range.is_empty() && !is_placeholder(&text[range.clone()]));
-    passwords
+    const SCHEME_END: &str = "://";
+    let in_urls = memmem::find_iter(text.as_bytes(), SCHEME_END)
+        .filter_map(|at| url_password(text, at + SCHEME_END.len()));
+    let in_connection_strings = memchr_iter(b'=', text.as_bytes())
+        .filter_map(|at| password_key_at_end(&text[..at]))
+        .filter_map(|key| connection_string_password(text, key));
+    in_urls
+        .chain(in_connection_strings)
+        .filter(|range| !range.is_empty() && !is_placeholder(&text[range.clone()]))
+        .collect()
+}
+
+/// The range of the key, such as `Password`, with which `text` ends. Spaces may follow it.
+fn password_key_at_end(text: &str) -> Option<Range<usize>> {
+    let text = text.trim_end_matches(' ');
+    PASSWORD_KEYS.iter().find_map(|key| {
+        let start = text.len().checked_sub(key.len())?;
+        let is_key = text.get(start..)?.eq_ignore_ascii_case(key);
+        is_key.then_some(start..text.len())
+    })
 }
 
 /// The password of the `user:password@host` at `start`, or the whole login if its user is a token.

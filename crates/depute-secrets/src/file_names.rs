@@ -8,6 +8,9 @@ const EXAMPLE_WORDS: &[&str] = &[
 ];
 /// A file with one of these extensions is code about variables, as `.env.d.ts` is.
 const CODE_EXTENSIONS: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rs", "go", "rb", "md"];
+const ENV: &str = ".env";
+/// Files in the format of `.env` that don't have that in their names.
+const OTHER_ENV_FILES: &[&str] = &[".dev.vars", ".flaskenv"];
 const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 const REGISTRY_FILES: &[&str] = &[".npmrc", ".pypirc"];
@@ -30,16 +33,26 @@ pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
 
 pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
-    let has_env_name = name.starts_with(".env")
-        || name.ends_with(".env")
+    let has_env_name = name.starts_with(ENV)
+        || name.ends_with(ENV)
         || name.contains(".env.")
-        || name == ".dev.vars"
-        || name == ".flaskenv";
+        || OTHER_ENV_FILES.contains(&name.as_str());
     let is_example = || {
         name.split(['.', '-', '_'])
             .any(|part| EXAMPLE_WORDS.contains(&part))
     };
     has_env_name && !is_example() && !has_extension(path, CODE_EXTENSIONS)
+}
+
+/// Whether `text` could hold the name of a `.env` file. It is quick, and false for most texts.
+pub(crate) fn may_name_env_file(text: &str) -> bool {
+    memchr::memchr_iter(b'.', text.as_bytes()).any(|dot| {
+        let starts_here = |name: &&str| {
+            let candidate = text.get(dot..dot + name.len());
+            candidate.is_some_and(|candidate| candidate.eq_ignore_ascii_case(name))
+        };
+        starts_here(&ENV) || OTHER_ENV_FILES.iter().any(starts_here)
+    })
 }
 
 pub(crate) fn is_key_file(path: &Utf8Path) -> bool {

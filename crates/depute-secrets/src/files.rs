@@ -110,9 +110,7 @@ impl SecretFiles {
     /// Adds the files of secrets that `text` names, since a search may have missed them. Relative
     /// paths start from `folder`.
     pub fn add_named_in(&self, text: &str, folder: &Utf8Path) {
-        let named = text
-            .split(ends_a_path)
-            .filter(|word| word.contains(['.', '_']) && is_file_of_secrets(Utf8Path::new(word)));
+        let named = possible_paths(text).filter(|path| is_file_of_secrets(path));
         for path in named.take(MAX_NAMED_FILES) {
             self.add(&folder.join(path));
         }
@@ -181,6 +179,19 @@ impl SecretFiles {
             }
         }
     }
+}
+
+/// The words of `text` that have a dot or an underscore, as the name of every file of secrets does.
+fn possible_paths(text: &str) -> impl Iterator<Item = &Utf8Path> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let mark = memchr::memchr2(b'.', b'_', rest.as_bytes())?;
+        let start = rest[..mark].trim_end_matches(|c| !ends_a_path(c)).len();
+        let after = rest[mark..].trim_start_matches(|c| !ends_a_path(c));
+        let word = &rest[start..rest.len() - after.len()];
+        rest = after;
+        Some(Utf8Path::new(word))
+    })
 }
 
 fn ends_a_path(c: char) -> bool {

@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use crate::{
     addresses::{named_secrets, passwords_in, secrets_in_value},
     assignments::assignments_in,
-    file_names::is_env_file,
+    file_names::{is_env_file, may_name_env_file},
     key_blocks::private_key_lines,
     known::{KnownSecrets, Occurrence},
     logins::{netrc_credentials, registry_credentials},
@@ -191,6 +191,9 @@ impl Masker {
 
     /// Learns the secrets on both sides of any diff of a `.env` file in `text`. An earlier key may still work.
     pub fn learn_from_diffs(&self, text: &str) {
+        if !may_name_env_file(text) {
+            return;
+        }
         let mut is_in_env_file = false;
         for line in text.lines() {
             let header_path = line.strip_prefix("--- ").or(line.strip_prefix("+++ "));
@@ -210,6 +213,9 @@ impl Masker {
     /// `REVISION:.env`, the whole result is such a file. `git grep` instead prints lines of the
     /// form `REVISION:.env:NAME=value`.
     pub fn learn_from_revisions(&self, text: &str) {
+        if !may_name_env_file(text) {
+            return;
+        }
         for (index, line) in text.split_inclusive('\n').enumerate() {
             for (colon, _) in line.match_indices(':') {
                 let after_revision = &line[colon + 1..];

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fmt::Write, ops::Range};
 
 use depute_types::ToolError;
+use memchr::{memchr, memchr_iter};
 
 use crate::text_file::split_line_ending;
 
@@ -32,7 +33,7 @@ pub(crate) struct Page {
 impl PageRequest {
     /// The requested page of `text`, which must not be empty.
     pub(crate) fn page_of(&self, text: &str) -> Result<Page, ToolError> {
-        let line_count = text.split_inclusive('\n').count();
+        let line_count = count_lines(text);
         let offset = self.offset.unwrap_or(1).max(1);
         let limit = self.limit.filter(|&limit| limit > 0).unwrap_or(line_count);
         let mut pieces = Pieces::new(text, line_count, self.max_bytes - NUMBER_BYTES)
@@ -87,6 +88,12 @@ impl PageRequest {
     }
 }
 
+/// How many lines a text has that isn't empty. The last may lack its line end.
+fn count_lines(text: &str) -> usize {
+    let line_ends = memchr_iter(b'\n', text.as_bytes()).count();
+    line_ends + usize::from(!text.ends_with('\n'))
+}
+
 /// A line, or as much of a long line as fits a page.
 #[derive(Clone, Copy)]
 struct Piece<'a> {
@@ -135,7 +142,11 @@ impl<'a> Iterator for Pieces<'a> {
     fn next(&mut self) -> Option<Piece<'a>> {
         let (before, rest) = self.text.split_at(self.position);
         let fitting = &rest[..rest.floor_char_boundary(self.max_bytes)];
-        let text = fitting.split_inclusive('\n').next()?;
+        if fitting.is_empty() {
+            return None;
+        }
+        let line_end = memchr(b'\n', fitting.as_bytes());
+        let text = line_end.map_or(fitting, |end| &fitting[..=end]);
         let offset = if before.is_empty() || before.ends_with('\n') {
             self.line_number
         } else {

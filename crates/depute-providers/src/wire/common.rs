@@ -1,6 +1,7 @@
 //! What several wires need.
 
 use depute_types::{AssistantMessage, Bill, Image, ModelSpec, Quirk, Reply, Request, Stop};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::json::JsonExt;
@@ -12,16 +13,17 @@ pub(super) const GENERATED_ID_PREFIX: &str = "depute_";
 /// The URL and the title of a page that a search found.
 pub(super) type Source = (String, String);
 
-/// Parses an event's data. Data that isn't meant as JSON is an unknown event, and gives `null`.
+/// Parses an event's data. Data that isn't meant as a JSON object is an unknown event, and gives an empty `T`.
 /// Broken JSON is an error, since text may have been lost.
-pub(super) fn parse_event(data: &str) -> Result<Value, Failure> {
-    match serde_json::from_str(data) {
-        Ok(event @ Value::Object(_)) => Ok(event),
-        Err(error) if data.trim_start().starts_with('{') => Err(Failure::transient(format!(
-            "an event of the reply is not JSON: {error}"
-        ))),
-        _ => Ok(Value::Null),
+pub(super) fn parse_event<'a, T>(data: &'a str) -> Result<T, Failure>
+where
+    T: Default + Deserialize<'a>,
+{
+    if !data.trim_start().starts_with('{') {
+        return Ok(T::default());
     }
+    serde_json::from_str(data)
+        .map_err(|error| Failure::transient(format!("an event of the reply is not JSON: {error}")))
 }
 
 pub(super) fn generate_call_id() -> String {

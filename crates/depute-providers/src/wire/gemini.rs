@@ -200,7 +200,7 @@ impl GeminiDecoder {
 
 impl Decoder for GeminiDecoder {
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
-        let chunk = common::parse_event(data)?;
+        let chunk: Value = common::parse_event(data)?;
         if chunk["usageMetadata"].is_object() {
             self.usage = chunk["usageMetadata"].clone();
         }

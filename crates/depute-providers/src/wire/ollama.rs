@@ -128,7 +128,7 @@ impl OllamaDecoder {
 
 impl Decoder for OllamaDecoder {
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
-        let line = common::parse_event(data)?;
+        let line: Value = common::parse_event(data)?;
         let delta = self.chat_delta(&line["message"]);
         let mut chunk = json!({"error": line["error"], "choices": [{"delta": delta}]});
         if line["done"] != true {

@@ -212,7 +212,7 @@ fn extract_call(item: &mut Value) -> ToolCall {
 
 impl Decoder for ResponsesDecoder {
     fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
-        let mut event = common::parse_event(data)?;
+        let mut event: Value = common::parse_event(data)?;
         if event["response"]["usage"].is_object() {
             self.usage = event["response"]["usage"].clone();
         }

@@ -42,6 +42,34 @@ fn messages_counts_thinking_within_the_output() {
 }
 
 #[test]
+fn messages_passes_over_fields_of_other_types_and_keeps_earlier_counts() {
+    let usage = json!({"input_tokens": 5, "output_tokens": 1});
+    let events = [
+        json!({"type": "notice", "message": "a gateway's own event", "delta": 3}),
+        json!({"type": "message_start", "message": {"usage": usage}}),
+        json!({"type": "content_block_start", "content_block": {"type": "text"}}),
+        json!({"type": "content_block_delta", "delta": {"text": "Hi", "thinking": 7}}),
+        json!({"type": "content_block_delta", "delta": "nothing"}),
+        json!({"type": "message_delta", "delta": null, "usage": {"input_tokens": null}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": []}),
+    ];
+    let reply = decoded(Wire::Messages, &events).unwrap();
+    assert_eq!(reply.message.text, "Hi");
+    assert_eq!(reply.usage.input_tokens, 5);
+    assert_eq!(reply.usage.output_tokens, 1);
+}
+
+#[test]
+fn messages_fails_on_text_that_it_cannot_read() {
+    let mut decoder = adapter_for(Wire::Messages).unwrap().decoder();
+    let start = r#"{"type": "content_block_start", "content_block": {"type": "text"}}"#;
+    decoder.feed(start, &|_| {}).unwrap();
+    let half_a_pair = r#"{"type": "content_block_delta", "delta": {"text": "\ud83d"}}"#;
+    let failure = decoder.feed(half_a_pair, &|_| {}).unwrap_err();
+    assert_eq!(failure.class, Class::Transient);
+}
+
+#[test]
 fn messages_leaves_most_of_the_window_to_the_input() {
     let mut spec = spec(Wire::Messages);
     spec.context_window = 204_800;

@@ -96,7 +96,7 @@ impl Decoder for ChatDecoder {
         if data.trim() == "[DONE]" {
             return Ok(EventOutcome::Done);
         }
-        let chunk = common::parse_event(data)?;
+        let chunk: Value = common::parse_event(data)?;
         let choice = &chunk["choices"][0];
         if chunk["usage"].is_object() {
             self.usage = chunk["usage"].clone();
