@@ -53,13 +53,13 @@ pub fn excerpts(diff: &str) -> Option<Vec<Excerpt>> {
     Some(excerpts)
 }
 
-struct LineRange {
+pub(crate) struct LineRange {
     start: u32,
-    length: u32,
+    pub(crate) length: u32,
 }
 
 /// The old and the new range of a header such as `@@ -3,2 +3 @@`.
-fn ranges(header: &str) -> Option<[LineRange; 2]> {
+pub(crate) fn ranges(header: &str) -> Option<[LineRange; 2]> {
     let parse = |range: &str| {
         let (start, length) = range.split_once(',').unwrap_or((range, "1"));
         Some(LineRange {

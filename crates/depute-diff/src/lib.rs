@@ -3,9 +3,11 @@
 mod compare;
 mod excerpts;
 mod hunks;
+mod lines;
 pub mod merge;
 mod unified;
 
 pub use compare::{common_ends, compare};
 pub use excerpts::{Excerpt, excerpts};
+pub use lines::{LineKind, lines};
 pub use unified::{unified, unified_as_text};

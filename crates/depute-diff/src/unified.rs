@@ -11,8 +11,10 @@ use crate::hunks;
 pub fn unified(edit: &Edit) -> String {
     let old = edit.old.as_ref();
     let new = edit.new.as_ref();
+    // A line break in a name would let the rest of it pass for lines of the diff.
+    let path = edit.path.as_str().replace('\n', "\\n");
     let name = |side: Option<&Content>, prefix: &str| match side {
-        Some(_) => format!("{prefix}/{}", edit.path),
+        Some(_) => format!("{prefix}/{path}"),
         None => "/dev/null".to_owned(),
     };
     let mut diff = format!("--- {}\n+++ {}\n", name(old, "a"), name(new, "b"));

@@ -6,6 +6,7 @@ use axum::response::Html;
 use depute::{
     Status,
     definition::{Diagnostic, Severity},
+    diff::LineKind,
     text::{one_line, revealed},
 };
 use maud::{DOCTYPE, Markup, Render, html};
@@ -108,31 +109,17 @@ pub(crate) struct Confirmed {
     _confirmed: bool,
 }
 
-/// Renders a unified diff, without the two lines that name its file.
-pub(crate) fn diff(diff: &str) -> Markup {
-    whole_diff(diff.splitn(3, '\n').nth(2).unwrap_or_default())
-}
-
-/// Renders every line of one or more unified diffs.
-pub(crate) fn whole_diff(diff: &str) -> Markup {
-    let diff = shown(diff);
-    let lines = Vec::from_iter(diff.split_inclusive('\n'));
-    // A changed line may begin as a file's header does, but no hunk's header follows a pair of them.
-    let starts_header = |index: usize| match lines[index..] {
-        [old, new, hunk, ..] => {
-            old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@")
-        }
-        _ => false,
-    };
+/// Renders one or more unified diffs, without the lines of the kinds that are `left_out`.
+pub(crate) fn diff(diff: &str, left_out: &[LineKind]) -> Markup {
+    let lines = depute::diff::lines(diff).filter(|(kind, _)| !left_out.contains(kind));
     html! {
         pre.diff {
-            @for (index, line) in lines.iter().enumerate() {
-                @let is_header = starts_header(index) || starts_header(index.saturating_sub(1));
+            @for (kind, line) in lines {
                 span
-                    .added[!is_header && line.starts_with('+')]
-                    .removed[!is_header && line.starts_with('-')]
-                    .hunk[is_header || line.starts_with('@')]
-                { (line) }
+                    .added[kind == LineKind::Added]
+                    .removed[kind == LineKind::Removed]
+                    .hunk[matches!(kind, LineKind::FileHeader | LineKind::HunkHeader)]
+                { (shown(line)) }
             }
         }
     }

@@ -1,4 +1,4 @@
-use depute_diff::{Excerpt, excerpts, unified, unified_as_text};
+use depute_diff::{Excerpt, LineKind, excerpts, lines, unified, unified_as_text};
 use depute_types::{Content, Edit};
 
 const NAMES: &str = "--- a/file\n+++ b/file\n";
@@ -128,4 +128,25 @@ fn a_diff_that_says_more_than_its_texts_has_no_excerpts() {
     for diff in [&removed, &made_executable, cut] {
         assert_eq!(excerpts(diff), None, "{diff}");
     }
+}
+
+#[test]
+fn changed_lines_that_look_like_a_header_are_still_changes() {
+    use LineKind::{Added, FileHeader, HunkHeader, Other, Removed};
+
+    let diff = "--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n same\n--- old\n+++ new\n@@ -9 +9 @@\n-a\n+b\n\\ No newline\n--- a/y\n+++ b/y\n";
+    let kinds: Vec<_> = lines(diff).map(|(kind, _)| kind).collect();
+    let first_hunk = [FileHeader, FileHeader, HunkHeader, Other, Removed, Added];
+    let the_rest = [HunkHeader, Removed, Added, Other, FileHeader, FileHeader];
+    assert_eq!(kinds, [first_hunk, the_rest].concat());
+}
+
+#[test]
+fn a_file_name_cannot_add_lines_to_its_diff() {
+    let content = Content::from((b"real\n".to_vec(), 0o644));
+    let diff = unified(&Edit::new("x\n@@ -0,0 +1 @@\n+fake", None, Some(content)));
+    let added: Vec<_> = lines(&diff)
+        .filter(|(kind, _)| *kind == LineKind::Added)
+        .collect();
+    assert_eq!(added, [(LineKind::Added, "+real\n")]);
 }

@@ -1,6 +1,7 @@
 //! What a run changed, and what it has kept for a person to apply.
 
 use depute::{
+    diff::LineKind,
     host::{AgentView, RecordedRun},
     journal::FileDiff,
     types::{Isolation, IsolationState, RunId},
@@ -26,7 +27,7 @@ fn max_shown(place: &Place) -> usize {
 }
 
 fn file(diff: &FileDiff) -> Markup {
-    html! { h4 { code { (shown(&diff.path)) } } (markup::diff(&diff.diff)) }
+    html! { h4 { code { (shown(&diff.path)) } } (markup::diff(&diff.diff, &[LineKind::FileHeader])) }
 }
 
 fn author(place: &Place, agent: &AgentView) -> Markup {

@@ -72,17 +72,14 @@ pub(super) fn form(place: &Place, run: &RunId) -> Markup {
 
 /// The name of the agent that asks, and a child's number.
 fn asker(question: &QuestionView) -> String {
-    match question.agent.path() {
-        Some(number) => format!("{} #{number}", question.agent_name),
-        None => question.agent_name.clone(),
-    }
+    question.agent.label(&question.agent_name)
 }
 
 fn subject(question: &QuestionView) -> Markup {
     html! {
         @match &question.subject {
             // The diff keeps the lines that name its files, since it may have several.
-            QuestionSubject::Change { diff, .. } => (markup::whole_diff(diff)),
+            QuestionSubject::Change { diff, .. } => (markup::diff(diff, &[])),
             QuestionSubject::Call(arguments) => {
                 @for (name, value) in arguments { h3 { (name) } pre { (of_json(value)) } }
             }

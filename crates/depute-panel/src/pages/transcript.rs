@@ -1,6 +1,7 @@
 //! What was said in a run.
 
 use depute::{
+    diff::LineKind,
     host::TranscriptItem,
     text::{cut, of_json, one_line},
     types::{Content, Edit},
@@ -116,13 +117,15 @@ pub(super) fn show_all(place: &Place) -> Markup {
 
 /// A call by its arguments, with the texts of an edit as a diff.
 fn call(tool: &str, mut arguments: Arguments, max_characters: usize) -> Markup {
+    // The lines' numbers would count from the start of the replaced text, and not of the file.
+    const HEADERS: [LineKind; 2] = [LineKind::FileHeader, LineKind::HunkHeader];
     let diff = take_diff(tool, &mut arguments);
     html! {
         b { (shown(tool)) }
         @for (name, value) in &arguments {
             " " span.hint { (shown(name)) ": " } (shown(cut(&of_json(value), max_characters)))
         }
-        @if let Some(diff) = diff { (markup::diff(&cut(&diff, max_characters))) }
+        @if let Some(diff) = diff { (markup::diff(&cut(&diff, max_characters), &HEADERS)) }
     }
 }
 
@@ -140,10 +143,7 @@ fn take_diff(tool: &str, arguments: &mut Arguments) -> Option<String> {
     if edit.old.is_none() && edit.new.is_none() {
         return None;
     }
-    // The lines' numbers would count from the start of the replaced text, and not of the file.
-    let diff = depute::diff::unified(&edit);
-    let lines = diff.split_inclusive('\n');
-    Some(lines.filter(|line| !line.starts_with("@@")).collect())
+    Some(depute::diff::unified(&edit))
 }
 
 /// Removes a text from the arguments, and returns it as a file that ends in one line end.

@@ -39,6 +39,14 @@ impl RunId {
         Self::split(&self.0).1
     }
 
+    /// How people see the agent that has this id and this `name`: `reviewer #2.1`, or the name alone for the root of a run.
+    pub fn label(&self, name: &str) -> String {
+        match self.path() {
+            Some(path) => format!("{name} #{path}"),
+            None => name.to_owned(),
+        }
+    }
+
     /// Whether this is `ancestor`, or the id of something beneath it.
     pub fn is_within(&self, ancestor: &Self) -> bool {
         self.0
