@@ -28,7 +28,7 @@ pub struct Setup {
 /// Where a session works, as the client says in each request that opens one.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Workplace {
+pub(crate) struct SessionParams {
     pub(crate) cwd: Utf8PathBuf,
     #[serde(default)]
     pub(crate) mcp_servers: Vec<ClientServer>,
@@ -64,18 +64,18 @@ pub(crate) struct Opened {
 
 impl Setup {
     /// It blocks.
-    pub(crate) fn open(&self, workplace: Workplace) -> Result<Opened, RpcError> {
-        if workplace.cwd.is_relative() {
-            let cause = format!("`cwd` must be an absolute path, and is `{}`", workplace.cwd);
+    pub(crate) fn open(&self, params: SessionParams) -> Result<Opened, RpcError> {
+        if params.cwd.is_relative() {
+            let cause = format!("`cwd` must be an absolute path, and is `{}`", params.cwd);
             return Err(RpcError::invalid_params(cause));
         }
-        self.open_absolute(workplace).map_err(RpcError::failed)
+        self.open_absolute(params).map_err(RpcError::failed)
     }
 
-    fn open_absolute(&self, workplace: Workplace) -> Result<Opened, HostError> {
+    fn open_absolute(&self, params: SessionParams) -> Result<Opened, HostError> {
         let (environment, mut settings) = (self.load_settings)()?;
         let mut warnings = Vec::new();
-        for server in workplace.mcp_servers {
+        for server in params.mcp_servers {
             let name = server.name.clone();
             if let Err(cause) = server.add_to(&mut settings) {
                 warnings.push(format!(
@@ -83,10 +83,10 @@ impl Setup {
                 ));
             }
         }
-        let environment = environment.started_in(&workplace.cwd);
+        let environment = environment.started_in(&params.cwd);
         let host = Host::with_session_model(environment, settings, self.model.as_deref())?;
         let host = host.with_options(self.options.clone());
-        let project = host.project(host.find_project(&workplace.cwd)?)?;
+        let project = host.project(host.find_project(&params.cwd)?)?;
         warnings.extend_from_slice(project.warnings());
         Ok(Opened { project, warnings })
     }

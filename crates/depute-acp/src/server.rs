@@ -15,10 +15,10 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use crate::{
     client::{Client, RpcError},
     history,
-    opening::{Setup, Workplace},
+    opening::{SessionParams, Setup},
     prompt::{self, Block},
-    session::{ASK_MODE, AUTO_MODE, Order, Session, Way, refusal},
-    updates::Abilities,
+    session::{ASK_MODE, AUTO_MODE, OpenMode, Session, SessionCommand, refusal},
+    updates::Capabilities,
 };
 
 const PROTOCOL_VERSION: u32 = 1;
@@ -26,14 +26,14 @@ const PROTOCOL_VERSION: u32 = 1;
 pub(crate) struct Server {
     setup: Arc<Setup>,
     client: Client,
-    abilities: Abilities,
+    capabilities: Capabilities,
     /// By the ids of their runs.
     sessions: HashMap<RunId, OpenSession>,
 }
 
 struct OpenSession {
     chat: SharedConversation,
-    orders: mpsc::UnboundedSender<Order>,
+    commands: mpsc::UnboundedSender<SessionCommand>,
     task: JoinHandle<()>,
 }
 
@@ -61,15 +61,15 @@ fn session_id(params: &Value) -> Result<RunId, RpcError> {
 }
 
 impl OpenSession {
-    fn order(&self, order: Order) -> Outcome {
-        let sent = self.orders.send(order);
+    fn send(&self, command: SessionCommand) -> Outcome {
+        let sent = self.commands.send(command);
         sent.map(|()| None)
             .map_err(|_| RpcError::failed("the session has crashed; load it again"))
     }
 
     /// Ends whatever the session is running, and waits for that.
     async fn close(self) {
-        drop(self.orders);
+        drop(self.commands);
         drop(self.chat);
         let _ = self.task.await;
     }
@@ -80,7 +80,7 @@ impl Server {
         Self {
             setup: Arc::new(setup),
             client,
-            abilities: Abilities::default(),
+            capabilities: Capabilities::default(),
             sessions: HashMap::new(),
         }
     }
@@ -113,14 +113,14 @@ impl Server {
         let request = id.clone();
         match method {
             "initialize" => Ok(Some(self.initialize(&params["clientCapabilities"]))),
-            "session/new" => self.open(request, params, Way::New).await,
-            "session/load" => self.open(request, params, Way::Load).await,
-            "session/resume" => self.open(request, params, Way::Resume).await,
+            "session/new" => self.open(request, params, OpenMode::New).await,
+            "session/load" => self.open(request, params, OpenMode::Load).await,
+            "session/resume" => self.open(request, params, OpenMode::Resume).await,
             "session/list" => self.list(parse(params)?).await,
             "session/prompt" => {
                 let input = prompt::input_of(parse::<PromptParams>(params)?.prompt);
                 self.session(params)?
-                    .order(Order::Prompt { request, input })
+                    .send(SessionCommand::Prompt { request, input })
             }
             "session/set_mode" => self.set_mode(params),
             "session/close" => {
@@ -134,7 +134,7 @@ impl Server {
     }
 
     fn initialize(&mut self, capabilities: &Value) -> Value {
-        self.abilities = Abilities {
+        self.capabilities = Capabilities {
             subagents: capabilities["subagents"].is_object(),
             notices: capabilities["session"]["notices"].is_object(),
         };
@@ -161,14 +161,16 @@ impl Server {
     }
 
     /// Opens a new chat, or an earlier run as one.
-    async fn open(&mut self, request: Value, params: &Value, way: Way) -> Outcome {
-        let earlier = (way != Way::New).then(|| session_id(params)).transpose()?;
-        let workplace: Workplace = parse(params)?;
+    async fn open(&mut self, request: Value, params: &Value, mode: OpenMode) -> Outcome {
+        let earlier = (mode != OpenMode::New)
+            .then(|| session_id(params))
+            .transpose()?;
+        let params: SessionParams = parse(params)?;
         if let Some(session) = earlier.as_ref().and_then(|id| self.sessions.get(id)) {
             let warnings = Vec::new();
-            return session.order(Order::Open {
+            return session.send(SessionCommand::Open {
                 request,
-                way,
+                mode,
                 warnings,
             });
         }
@@ -183,7 +185,7 @@ impl Server {
         }
         let setup = self.setup.clone();
         let (chat, warnings) = blocking(move || {
-            let opened = setup.open(workplace)?;
+            let opened = setup.open(params)?;
             let chat = match earlier {
                 Some(id) => SharedConversation::resume(opened.project, id.as_str()),
                 None => SharedConversation::new(opened.project, Opening::default()),
@@ -192,14 +194,18 @@ impl Server {
         })
         .await?;
 
-        let (orders, received) = mpsc::unbounded_channel();
+        let (commands, received) = mpsc::unbounded_channel();
         let task = tokio::spawn(
-            Session::new(chat.clone(), self.client.clone(), self.abilities).run(received),
+            Session::new(chat.clone(), self.client.clone(), self.capabilities).run(received),
         );
-        let session = OpenSession { chat, orders, task };
-        let outcome = session.order(Order::Open {
+        let session = OpenSession {
+            chat,
+            commands,
+            task,
+        };
+        let outcome = session.send(SessionCommand::Open {
             request,
-            way,
+            mode,
             warnings,
         });
         self.sessions.insert(session.chat.id().clone(), session);
@@ -215,7 +221,7 @@ impl Server {
                 .map_or_else(|| camino::absolute_utf8("."), Ok)
                 .map_err(RpcError::failed)?;
             let mcp_servers = Vec::new();
-            let opened = setup.open(Workplace { cwd, mcp_servers })?;
+            let opened = setup.open(SessionParams { cwd, mcp_servers })?;
             Ok(Some(history::list(
                 &opened.project,
                 params.cursor.as_deref(),
@@ -249,7 +255,7 @@ impl Server {
             // A notification has no response, and there is nothing to do about work that has just ended.
             match id.path() {
                 Some(_) => drop(session.chat.handle().stop(&id)),
-                None => drop(session.order(Order::Cancel)),
+                None => drop(session.send(SessionCommand::Cancel)),
             }
         }
     }

@@ -18,7 +18,7 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use crate::{
     client::{Client, RpcError, verbatim},
     history,
-    updates::{Abilities, Updates, stop_reason},
+    updates::{Capabilities, Updates, stop_reason},
 };
 
 /// The mode in which a command needs approval, and the one in which it doesn't.
@@ -29,11 +29,11 @@ pub(crate) const AUTO_MODE: &str = "auto";
 const CHILDREN_AT_WORK: &str = "sub-agents are still at work; wait for them, or list them with /tasks and end each with /stop N";
 
 /// What the client wants of a session. A `request` is the id that its response needs.
-pub(crate) enum Order {
+pub(crate) enum SessionCommand {
     /// Answers the request that opened the session.
     Open {
         request: Value,
-        way: Way,
+        mode: OpenMode,
         warnings: Vec<String>,
     },
     Prompt {
@@ -45,7 +45,7 @@ pub(crate) enum Order {
 
 /// How a client opens a session.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Way {
+pub(crate) enum OpenMode {
     New,
     /// An earlier run, with a replay of what was said.
     Load,
@@ -81,10 +81,19 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) fn new(chat: SharedConversation, client: Client, abilities: Abilities) -> Self {
+    pub(crate) fn new(
+        chat: SharedConversation,
+        client: Client,
+        capabilities: Capabilities,
+    ) -> Self {
         let handle = chat.handle();
         Self {
-            updates: Updates::new(client.clone(), abilities, handle.clone(), chat.id().clone()),
+            updates: Updates::new(
+                client.clone(),
+                capabilities,
+                handle.clone(),
+                chat.id().clone(),
+            ),
             events: handle.events(),
             chat,
             client,
@@ -95,13 +104,13 @@ impl Session {
         }
     }
 
-    /// Carries out orders until there are no more, and then ends whatever is running.
-    pub(crate) async fn run(mut self, mut orders: mpsc::UnboundedReceiver<Order>) {
+    /// Carries out commands until there are no more, and then ends whatever is running.
+    pub(crate) async fn run(mut self, mut commands: mpsc::UnboundedReceiver<SessionCommand>) {
         loop {
             tokio::select! {
                 biased;
-                order = orders.recv() => match order {
-                    Some(order) => self.carry_out(order).await,
+                command = commands.recv() => match command {
+                    Some(command) => self.carry_out(command).await,
                     None => break,
                 },
                 Some(event) = self.events.recv() => {
@@ -117,17 +126,17 @@ impl Session {
         blocking(move || drop(self)).await;
     }
 
-    async fn carry_out(&mut self, order: Order) {
-        match order {
-            Order::Open {
+    async fn carry_out(&mut self, command: SessionCommand) {
+        match command {
+            SessionCommand::Open {
                 request,
-                way,
+                mode,
                 warnings,
-            } => self.open(&request, way, &warnings).await,
-            Order::Prompt { request, input } => self.prompt(request, input).await,
+            } => self.open(&request, mode, &warnings).await,
+            SessionCommand::Prompt { request, input } => self.prompt(request, input).await,
             // Some clients cancel before each prompt. With none open, that must not end the background children.
-            Order::Cancel if self.open_prompts.is_empty() => {}
-            Order::Cancel => {
+            SessionCommand::Cancel if self.open_prompts.is_empty() => {}
+            SessionCommand::Cancel => {
                 self.cancel();
                 // The prompt that follows a cancellation must not join the turn that is ending.
                 self.wait_for_work().await;
@@ -135,9 +144,9 @@ impl Session {
         }
     }
 
-    async fn open(&mut self, request: &Value, way: Way, warnings: &[String]) {
+    async fn open(&mut self, request: &Value, mode: OpenMode, warnings: &[String]) {
         let handle = self.chat.handle().clone();
-        if way == Way::Load {
+        if mode == OpenMode::Load {
             let reader = handle.clone();
             match blocking(move || reader.read(Detail::Transcripts)).await {
                 Ok(run) => history::replay(&mut self.updates, run.view()),
@@ -154,7 +163,7 @@ impl Session {
             ],
         });
         let mut result = json!({"modes": modes});
-        if way == Way::New {
+        if mode == OpenMode::New {
             result["sessionId"] = json!(self.chat.id());
         }
         self.client.respond(request, Ok(result));

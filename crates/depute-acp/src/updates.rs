@@ -25,7 +25,7 @@ const MAX_DESCRIPTION_CHARS: usize = 200;
 
 /// What the client has said that it can show.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Abilities {
+pub(crate) struct Capabilities {
     pub(crate) subagents: bool,
     pub(crate) notices: bool,
 }
@@ -33,7 +33,7 @@ pub(crate) struct Abilities {
 /// Sends the updates of one chat.
 pub(crate) struct Updates {
     client: Client,
-    abilities: Abilities,
+    capabilities: Capabilities,
     run: RunHandle,
     root: RunId,
     /// A model may use a call's id again, so each call gets one of ours, by its agent and the model's id.
@@ -67,10 +67,15 @@ struct OpenQuestion {
 }
 
 impl Updates {
-    pub(crate) fn new(client: Client, abilities: Abilities, run: RunHandle, root: RunId) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        capabilities: Capabilities,
+        run: RunHandle,
+        root: RunId,
+    ) -> Self {
         Self {
             client,
-            abilities,
+            capabilities,
             run,
             root,
             calls: HashMap::new(),
@@ -86,7 +91,7 @@ impl Updates {
 
     /// Whether this agent has a session of its own.
     pub(crate) fn has_session(&self, agent: &RunId) -> bool {
-        self.abilities.subagents || *agent == self.root
+        self.capabilities.subagents || *agent == self.root
     }
 
     fn session_of(&self, agent: &RunId) -> RunId {
@@ -133,7 +138,7 @@ impl Updates {
     }
 
     pub(crate) fn warn(&mut self, message: &str) {
-        if self.abilities.notices {
+        if self.capabilities.notices {
             let notice = json!({"severity": "warning", "title": message});
             self.client.update(self.root.as_str(), "notice", notice);
         } else {
@@ -158,12 +163,12 @@ impl Updates {
 
     /// Tells the parent's session of a child, or of a change to it.
     pub(crate) fn describe_child(&mut self, child: &RunId, name: &str, mut fields: Value) {
-        let Some((parent, number)) = child.lineage().filter(|_| self.abilities.subagents) else {
+        let Some((parent, _)) = child.lineage().filter(|_| self.capabilities.subagents) else {
             return;
         };
         fields["sessionId"] = child.as_str().into();
         if self.children.insert(child.clone()) {
-            fields["title"] = format!("{name} #{number}").into();
+            fields["title"] = child.label(name).into();
             fields["capabilities"] = json!({"cancel": {}});
         }
         self.client
@@ -254,7 +259,7 @@ impl Updates {
     }
 
     fn show_start(&mut self, event: &Event, task: &str) {
-        if event.id == self.root || !self.abilities.subagents {
+        if event.id == self.root || !self.capabilities.subagents {
             return;
         }
         let description = one_line(task, MAX_DESCRIPTION_CHARS);
@@ -279,9 +284,9 @@ impl Updates {
 
     /// Puts a child's name before the title of its call, if that is shown among its parent's.
     fn name_caller(&self, call: &mut Value, agent: &RunId, name: &str) {
-        if let Some(number) = agent.path().filter(|_| !self.has_session(agent)) {
+        if !self.has_session(agent) {
             let title = call["title"].as_str().unwrap_or_default();
-            call["title"] = format!("{name} #{number}: {title}").into();
+            call["title"] = format!("{}: {title}", agent.label(name)).into();
         }
     }
 

@@ -52,11 +52,7 @@ fn negation_error(field: &Field, negation: &str) -> Diagnostic {
     // At the start of a line, the dash was meant to begin an item.
     let starts_line = span.source().trim_start().starts_with(negation);
     let error = match negation.strip_prefix('-') {
-        Some(tool) if starts_line => Diagnostic::error(format!(
-            "this item of `{}` needs a dash and then a space",
-            field.key
-        ))
-        .with_help(format!("write `- {tool}`, indented as the other items are")),
+        Some(tool) if starts_line => Diagnostic::malformed_item(&field.key, tool),
         _ => Diagnostic::error(format!(
             "`{negation}` can't take a tool out of `{}`",
             field.key

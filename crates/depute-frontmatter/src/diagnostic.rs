@@ -108,6 +108,14 @@ impl Diagnostic {
         Self::new(Severity::Error, message)
     }
 
+    /// The error for an `item` of the list `key` that lacks its dash, or the space after that.
+    pub fn malformed_item(key: &str, item: &str) -> Self {
+        Self::error(format!(
+            "this item of `{key}` needs a dash and then a space"
+        ))
+        .with_help(format!("write `- {item}`, indented as the other items are"))
+    }
+
     /// Creates a [warning](Severity::Warning).
     pub fn warning(message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, message)

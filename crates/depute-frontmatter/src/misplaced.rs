@@ -89,12 +89,7 @@ pub(crate) fn malformed_item_error(list: &RawField<'_>) -> Option<Diagnostic> {
         .content_lines()
         .find(|line| line.depth() <= depth && !is_item(line))?;
     let item = cut(line.content().trim_start_matches('-').trim_start());
-    let message = format!("this item of `{}` needs a dash and then a space", list.key);
-    Some(
-        Diagnostic::error(message)
-            .at(Span::whole(line))
-            .with_help(format!("write `- {item}`, indented as the other items are")),
-    )
+    Some(Diagnostic::malformed_item(list.key, &item).at(Span::whole(line)))
 }
 
 /// Finds the misplaced fields among the continuation lines of `parent`.

@@ -121,11 +121,13 @@ impl Journal {
     /// The [version](Record::version) of every run, in whichever project, without reading any.
     pub fn versions(&self) -> BTreeMap<RunId, u64> {
         self.run_folders()
-            .filter_map(|folder| {
-                let version = folder.join(LOG).metadata().ok()?.len();
-                Some((RunId::new(folder.file_name()?), version))
-            })
+            .filter_map(|folder| Some((RunId::new(folder.file_name()?), version_in(&folder)?)))
             .collect()
+    }
+
+    /// The [version](Record::version) of one run, without reading it.
+    pub fn version(&self, id: &RunId) -> Option<u64> {
+        version_in(&self.find(id.as_str()).ok()?)
     }
 
     /// What each request of a run used, from the time `since` on.
@@ -405,6 +407,10 @@ impl Journal {
             .filter(|folder| folder.join(LOG).exists())
             .ok_or_else(|| JournalError::Unknown(id.into()))
     }
+}
+
+fn version_in(folder: &Utf8Path) -> Option<u64> {
+    Some(folder.join(LOG).metadata().ok()?.len())
 }
 
 fn list_run(folder: &Utf8Path) -> Option<ListedRun> {

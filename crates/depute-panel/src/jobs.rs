@@ -231,7 +231,7 @@ fn start_turn(
             };
         }
         let run = report.id.root();
-        let version = depute::runtime::blocking(move || journal.versions().remove(&run)).await;
+        let version = depute::runtime::blocking(move || journal.version(&run)).await;
         Outcome::Applied {
             report: Box::new(report),
             version: version.unwrap_or_default(),

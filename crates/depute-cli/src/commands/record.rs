@@ -142,9 +142,9 @@ fn table(agents: &[&AgentView]) -> String {
 /// How long the agent worked, and how long it waited if that is enough to show.
 fn time(agent: &AgentView) -> String {
     let worked = agent.periods.worked().as_secs_f64();
-    match agent.periods.waited().as_secs_f64() {
-        ..0.05 => format!("{worked:.1} s"),
-        waited => format!("{worked:.1} s, waited {waited:.1} s"),
+    match agent.periods.notable_wait() {
+        Some(waited) => format!("{worked:.1} s, waited {:.1} s", waited.as_secs_f64()),
+        None => format!("{worked:.1} s"),
     }
 }
 

@@ -13,11 +13,7 @@ const MAX_LOG_CHARS: usize = 2000;
 /// An agent's name, and a child's number.
 pub(crate) fn label(agent: &str, id: &RunId) -> String {
     let name = inline(one_line(agent, MAX_NAME_COLUMNS));
-    let name = console::truncate_str(&name, MAX_NAME_COLUMNS + 1, "…").into_owned();
-    match id.path() {
-        Some(number) => format!("{name} #{number}"),
-        None => name,
-    }
+    id.label(&console::truncate_str(&name, MAX_NAME_COLUMNS + 1, "…"))
 }
 
 pub(crate) fn status(status: Status) -> String {

@@ -50,26 +50,28 @@ impl Interjections {
     /// Takes a prompt, steering, or a command that only shows something. A skill, `@AGENT` and `/quit` are taken once
     /// the agent is [idle](Self::is_idle), and `/quit` then cancels the turn.
     pub fn take(&self, input: &str) -> Result<Interjection, ConversationError> {
-        Ok(
-            match input::parse(input.trim(), self.0.project().registry())? {
-                Input::Operation(operation)
-                    if matches!(operation, Operation::Prompt(_)) || self.is_idle() =>
-                {
-                    self.0.join_turn(operation)?;
-                    Interjection::Sent
-                }
-                Input::Operation(_) | Input::OwnCommand(_) => Interjection::Later,
-                Input::Message(path, text) => Interjection::Answered(self.send(path, text)?),
-                Input::Command(Command::Quit, _) if self.is_idle() => {
-                    self.0.cancel();
-                    Interjection::Answered(Response::End)
-                }
-                Input::Command(command, argument) => match self.run_command(command, argument)? {
-                    Some(response) => Interjection::Answered(response),
-                    None => Interjection::Later,
-                },
+        self.take_parsed(input::parse(input.trim(), self.0.project().registry())?)
+    }
+
+    pub(super) fn take_parsed(&self, input: Input<'_>) -> Result<Interjection, ConversationError> {
+        Ok(match input {
+            Input::Operation(operation)
+                if matches!(operation, Operation::Prompt(_)) || self.is_idle() =>
+            {
+                self.0.join_turn(operation)?;
+                Interjection::Sent
+            }
+            Input::Operation(_) | Input::OwnCommand(_) => Interjection::Later,
+            Input::Message(path, text) => Interjection::Answered(self.send(path, text)?),
+            Input::Command(Command::Quit, _) if self.is_idle() => {
+                self.0.cancel();
+                Interjection::Answered(Response::End)
+            }
+            Input::Command(command, argument) => match self.run_command(command, argument)? {
+                Some(response) => Interjection::Answered(response),
+                None => Interjection::Later,
             },
-        )
+        })
     }
 
     /// Runs a command, unless it is one that needs the conversation to be between two turns.

@@ -73,7 +73,14 @@ impl Conversation {
 
     /// Takes a prompt, `@AGENT TASK`, `/SKILL TASK`, `!COMMAND` or a command such as `/undo`. `/help` lists the commands.
     pub fn take(&mut self, input: &str) -> Result<Response, ConversationError> {
-        match input::parse(input.trim(), self.handle.project().registry())? {
+        self.take_parsed(input::parse(
+            input.trim(),
+            self.handle.project().registry(),
+        )?)
+    }
+
+    pub(super) fn take_parsed(&mut self, input: Input<'_>) -> Result<Response, ConversationError> {
+        match input {
             Input::Operation(operation) => self.start(operation),
             Input::Message(path, text) => self.interjections().send(path, text),
             Input::Command(command, argument) => self.run_command(command, argument),

@@ -102,9 +102,9 @@ impl SharedConversation {
         // `finish` takes this lock too, so what joins a turn that is just ending is found there.
         let mut conversation = self.conversation.lock();
         if !self.handle.is_in_turn() {
-            return conversation.take(input);
+            return conversation.take_parsed(parsed);
         }
-        match conversation.interjections().take(input)? {
+        match conversation.interjections().take_parsed(parsed)? {
             Interjection::Sent => Ok(Response::Joined),
             Interjection::Answered(response) => Ok(response),
             Interjection::Later => Err(RunError::TurnUnderWay.into()),

@@ -34,10 +34,7 @@ pub(super) fn read_own_run(place: &Place, id: &str) -> Result<RecordedRun, Fault
 
 /// An agent's name, and a child's number.
 pub(super) fn label(agent: &AgentView) -> String {
-    let mut text = agent.name.clone();
-    if let Some(number) = agent.id.path() {
-        text.push_str(&format!(" #{number}"));
-    }
+    let mut text = agent.id.label(&agent.name);
     if let Some(label) = &agent.label {
         text.push_str(&format!(" {label}"));
     }

@@ -23,8 +23,6 @@ use crate::{
 /// An agent's row names so many of its files.
 const NAMED_FILES: usize = 4;
 const MAX_TASK_CHARS: usize = 120;
-/// A shorter wait is not worth a word.
-const MIN_WAIT_SECONDS: f64 = 0.05;
 
 /// The tree of the whole run. It is empty for one agent that has started nothing.
 pub(super) fn of(place: &Place, run: &RecordedRun, live: &Live) -> Markup {
@@ -100,13 +98,11 @@ fn row(place: &Place, agent: &AgentView, is_current: bool, live: &Live, axis: &T
 
 fn times(words: Language, agent: &AgentView) -> String {
     let worked = format!("{:.1}", agent.periods.worked().as_secs_f64());
-    match agent.periods.waited().as_secs_f64() {
-        ..MIN_WAIT_SECONDS => words.text("tree.worked", &[&worked]),
-        waited => words.text(
-            "tree.worked_and_waited",
-            &[&worked, &format!("{waited:.1}")],
-        ),
-    }
+    let Some(waited) = agent.periods.notable_wait() else {
+        return words.text("tree.worked", &[&worked]);
+    };
+    let waited = format!("{:.1}", waited.as_secs_f64());
+    words.text("tree.worked_and_waited", &[&worked, &waited])
 }
 
 /// What a running agent is waiting for, or the call that it is making.

@@ -82,6 +82,17 @@ pub(crate) struct Proposal<'a> {
     pub(crate) topic: Option<Topic>,
 }
 
+/// How the user can allow such a call beforehand, if they can.
+fn advice_on_flags(ruling: &Ruling, topic: Option<&Topic>) -> Option<&'static str> {
+    let by_default = match topic {
+        Some(_) => APPROVE_THE_WEB,
+        None => APPROVE_BEFOREHAND,
+    };
+    ruling
+        .remedy
+        .or(ruling.is_asked_by_default.then_some(by_default))
+}
+
 /// Puts the question when its turn comes, and saves any rules that the person chooses to. A no is the error.
 pub(crate) async fn ask(
     node: &Node,
@@ -106,22 +117,15 @@ pub(crate) async fn ask(
     if topic.is_some() && node.has_approver() {
         question.reason.push_str(ANSWER_LASTS);
     }
-    let remedy = if let Some(remedy) = ruling.remedy {
-        remedy
-    } else if !ruling.is_asked_by_default {
-        ONLY_A_PERSON
-    } else if topic.is_some() {
-        APPROVE_THE_WEB
-    } else {
-        APPROVE_BEFOREHAND
-    };
+    let flag_advice = advice_on_flags(ruling, topic.as_ref());
+    let remedy = flag_advice.unwrap_or(ONLY_A_PERSON);
 
     if !node.has_approver() {
         let mut warning = format!(
             "calls of {tool} were denied, since nobody could be asked for approval. {remedy}"
         );
-        // That remedy names no way out, and the reason does.
-        if remedy == ONLY_A_PERSON {
+        // If no flag helps, the reason says what else would.
+        if flag_advice.is_none() {
             warning.push_str(&format!(" Asked because: {}.", question.reason));
         }
         node.warn(&warning);

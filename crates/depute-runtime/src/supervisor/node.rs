@@ -336,11 +336,13 @@ impl Node {
     }
 
     fn end_wait(&self) {
-        let was_recorded = std::mem::take(&mut self.waits.lock().is_recorded);
+        let mut waits = self.waits.lock();
+        let was_recorded = std::mem::take(&mut waits.is_recorded);
+        let was_waiting = std::mem::take(&mut waits.is_waiting);
+        drop(waits);
         if was_recorded {
             self.record(|| OwnedStep::Working);
         }
-        let was_waiting = std::mem::take(&mut self.waits.lock().is_waiting);
         if was_waiting {
             self.supervisor()
                 .agents

@@ -82,4 +82,9 @@ impl Periods {
         let waiting = self.periods.iter().filter(|period| period.wait.is_some());
         waiting.map(Period::duration).sum()
     }
+
+    /// How long the agent has [waited](Self::waited), unless that rounds to 0.0 seconds.
+    pub fn notable_wait(&self) -> Option<Duration> {
+        Some(self.waited()).filter(|waited| *waited >= Duration::from_millis(50))
+    }
 }
