@@ -65,11 +65,12 @@ impl Check {
         line: &str,
         context: &CaseContext<'_>,
     ) -> Result<Self, Diagnostic> {
-        let argument = Argument {
-            key,
-            value,
-            source: source_of_value(key, line)?,
+        let source = match value {
+            // YAML has read all of such a value, or it would lack its closing bracket.
+            Value::Object(_) | Value::Array(_) => "",
+            _ => source_of_value(key, line)?,
         };
+        let argument = Argument { key, value, source };
         let kind = match key {
             "command" => CheckKind::Command(argument.text()?),
             "judge" => CheckKind::Judge(argument.text()?),

@@ -50,7 +50,7 @@ const WEEKDAY: &str = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?";
 const CLOCK: &str = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AP]M)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| [A-Z]{2,3}[CT])?";
 
 /// What differs between two runs of one command: scratch paths, dates and times, and durations.
-static PASSING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static VARYING_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let temporary = std::env::temp_dir();
     let temporary = regex::escape(temporary.to_string_lossy().trim_end_matches('/'));
     let forms = [
@@ -109,10 +109,10 @@ fn line_of_command(line: &str) -> Option<String> {
     if line.contains("/depute/") {
         line = OWN_PLACE
             .as_ref()?
-            .replace_all(&line, "{{depute:project}}")
+            .replace_all(&line, crate::placeholders::PROJECT)
             .into_owned();
     }
-    Some(PASSING.as_ref()?.replace_all(&line, "…").into_owned())
+    Some(VARYING_TEXT.as_ref()?.replace_all(&line, "…").into_owned())
 }
 
 /// Of Depute's own sentences only the numbers count, such as how many lines a file has.

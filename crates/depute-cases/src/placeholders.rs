@@ -7,6 +7,7 @@ use depute_types::RunId;
 use crate::keys;
 
 pub(crate) const HOME: &str = "{{depute:home}}";
+pub(crate) const PROJECT: &str = "{{depute:project}}";
 pub(crate) const SKILLS: &str = "{{depute:skills}}";
 
 /// The values that differ from run to run, each with its placeholder in a recording.
@@ -17,7 +18,7 @@ impl Placeholders {
     pub(crate) fn new(root: &Utf8Path, project: &Project, run: &RunId) -> Self {
         let host = project.host();
         Self([
-            (root.to_string(), "{{depute:project}}"),
+            (root.to_string(), PROJECT),
             (host.bundled_skills().to_string(), SKILLS),
             (host.environment().home().to_string(), HOME),
             (run.to_string(), "{{depute:run}}"),
@@ -36,7 +37,7 @@ impl Placeholders {
         for (value, placeholder) in &self.0 {
             // A home folder of `/` would match in every path.
             if value.len() > 1 && (with_home || *placeholder != HOME) {
-                text = text.replace(value, placeholder);
+                text = replace_whole(&text, value, placeholder);
             }
         }
         text
@@ -49,5 +50,46 @@ impl Placeholders {
             text = text.replace(placeholder, value);
         }
         text
+    }
+}
+
+/// Replaces `path` wherever it is no part of a longer name: `/root` in `/root/a`, but not in `app/root.tsx` or `/rooted`.
+pub(crate) fn replace_whole(text: &str, path: &str, replacement: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    let mut replaced = String::new();
+    let mut copied_until = 0;
+    for (start, _) in text.match_indices(path) {
+        let end = start + path.len();
+        let continues_a_name = path.starts_with('/') && follows_a_relative_path(&text[..start]);
+        let name_goes_on = !path.ends_with('/') && text[end..].starts_with(is_in_name);
+        if !continues_a_name && !name_goes_on {
+            replaced.extend([&text[copied_until..start], replacement]);
+            copied_until = end;
+        }
+    }
+    replaced + &text[copied_until..]
+}
+
+/// Whether `before` ends in a name. An option such as `-I`, and an escape such as `\n`, are none.
+fn follows_a_relative_path(before: &str) -> bool {
+    let rest = before.trim_end_matches(|c: char| c.is_alphanumeric() || "._-".contains(c));
+    let name = &before[rest.len()..];
+    let is_escape = rest.ends_with('\\') && name.len() == 1;
+    !name.is_empty() && !name.starts_with('-') && !is_escape
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_replaced_only_where_it_stands_whole() {
+        let replaced = |text| replace_whole(text, "/root", "~");
+        assert_eq!(
+            replaced(r"/root/a, -I/root/b, x\n/root and /root."),
+            r"~/a, -I~/b, x\n~ and ~."
+        );
+        let others = "app/root.tsx ./root/a /rooted /srv/root";
+        assert_eq!(replaced(others), others);
     }
 }

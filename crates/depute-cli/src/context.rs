@@ -77,7 +77,7 @@ pub(crate) fn recorded_run(cli: &Cli, host: &Host, id: &str) -> Result<RunHandle
 }
 
 /// What decides the tools that an agent is listed with.
-pub(crate) struct Setting {
+pub(crate) struct ListingContext {
     pub(crate) host: Host,
     pub(crate) tools: Vec<ToolSpec>,
     /// It is `None` outside any project.
@@ -85,7 +85,7 @@ pub(crate) struct Setting {
     guards: Guards,
 }
 
-impl Setting {
+impl ListingContext {
     pub(crate) fn listings<'a>(
         &self,
         entries: impl Iterator<Item = &'a AgentFile>,
@@ -102,8 +102,9 @@ impl Setting {
 }
 
 /// The project's agents, or the global ones where there is no project.
-pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
+pub(crate) fn agents(cli: &Cli) -> Result<(Registry, ListingContext)> {
     let host = Host::from_env()?;
+    host.unpack_skills();
     if let Some(warning) = host.missing_skills() {
         terminal::warning(&warning);
     }
@@ -122,7 +123,7 @@ pub(crate) fn agents(cli: &Cli) -> Result<(Registry, Setting)> {
     let tools = host.tool_specs();
     Ok((
         registry,
-        Setting {
+        ListingContext {
             host,
             tools,
             project,

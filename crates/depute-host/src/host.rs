@@ -25,6 +25,8 @@ pub struct Host {
     pub(crate) providers: Arc<Providers>,
     pub(crate) bundled_skills: Utf8PathBuf,
     pub(crate) personal: Personal,
+    /// A further project, whose secrets are masked in all that this host opens.
+    pub(crate) secrets_from: Option<Utf8PathBuf>,
     session_model: Option<ModelRef>,
     key_variables: Arc<[String]>,
 }
@@ -75,10 +77,15 @@ impl Host {
             providers: Arc::new(providers),
             bundled_skills,
             personal: Personal::All,
+            secrets_from: None,
             session_model: None,
             key_variables: endpoints::key_variables([&bundled_catalog, &catalog]).into(),
         };
         host.check_default_model()?;
+        // Rules under a path that names no project would silently bind nothing.
+        for written in host.settings.projects.keys() {
+            host.environment.expand("projects", written)?;
+        }
         host.session_model = host.choose_session_model(model)?;
         Ok(host)
     }
@@ -277,8 +284,11 @@ impl Host {
             return resolve("DEPUTE_MODEL", written).map(Some);
         }
         if let Some(written) = &self.settings.model {
+            // After a logout, the name must not keep the user from signing in again, or from an undo.
+            let without_key = |cause| self.find_loosely(written, |_| true).ok_or(cause);
             return self
                 .resolve(written)
+                .or_else(without_key)
                 .map(Some)
                 .map_err(|cause| self.environment.bad_setting("model", cause));
         }
@@ -291,20 +301,21 @@ impl Host {
     /// The model that a full name, an alias or a loose name means.
     pub(crate) fn resolve(&self, written: &str) -> Result<ModelRef, String> {
         let written = self.policy.unalias(written);
-        let model = written
-            .parse::<ModelRef>()
-            .or_else(|error| self.find_loosely(written).ok_or_else(|| error.to_string()))?;
+        let model = written.parse::<ModelRef>().or_else(|error| {
+            self.find_loosely(written, |provider| self.has_credentials(provider))
+                .ok_or_else(|| error.to_string())
+        })?;
         self.catalog()
             .require(model.provider())
             .map_err(|error| error.to_string())?;
         Ok(model)
     }
 
-    /// Matches a loose name among the providers that have credentials, but never in a cloud.
-    fn find_loosely(&self, name: &str) -> Option<ModelRef> {
+    /// Matches a loose name among the providers whose ids `is_candidate` takes, but never in a cloud.
+    fn find_loosely(&self, name: &str, is_candidate: impl Fn(&str) -> bool) -> Option<ModelRef> {
         let providers = self.catalog().providers().iter();
         providers
-            .filter(|provider| !provider.cloud && self.has_credentials(&provider.id))
+            .filter(|provider| !provider.cloud && is_candidate(&provider.id))
             .find_map(|provider| provider.find(name))
     }
 }

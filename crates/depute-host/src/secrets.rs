@@ -4,11 +4,18 @@ use camino::Utf8Path;
 use depute_journal::FileDiff;
 use depute_runtime::Secrets;
 use depute_secrets::Masker;
-use depute_settings::ServerSettings;
+use depute_settings::{ServerSettings, StoredCredential};
 
 use crate::{Host, Project, placeholders::substitute};
 
 impl Host {
+    /// Has the secrets of `project` masked in every project that this host opens, such as a copy of that one.
+    #[must_use]
+    pub fn with_secrets_of(mut self, project: &Utf8Path) -> Self {
+        self.secrets_from = Some(project.to_owned());
+        self
+    }
+
     /// The secrets of a project, of the environment and of the settings. The project's files are read later, on demand.
     pub(crate) fn secrets(&self, project: &Utf8Path) -> Secrets {
         if !self.settings.sandbox.mask_secrets {
@@ -20,23 +27,36 @@ impl Host {
             .iter()
             .filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)))
             .collect();
-        let added = self.added_folders(project).unwrap_or_default();
-        let secrets =
-            Secrets::with_added_folders(project, &added, self.environment.home(), &variables);
+        let mut others = self.added_folders(project).unwrap_or_default();
+        others.extend(self.secrets_from.clone());
+        let secrets = Secrets::new(project, &others, self.environment.home(), &variables);
         let sandbox = &self.settings.sandbox;
         // A path that can't be expanded is an error when the sandbox is made.
         let opened = sandbox.read.iter().chain(&sandbox.write);
         let opened = opened.filter_map(|path| self.environment.expand("sandbox", path).ok());
         secrets.add_opened(opened.collect());
         if let Some(masker) = secrets.masker() {
-            for key in self.keys() {
-                masker.learn_secret("PROVIDER_KEY", key);
-            }
+            self.learn_provider_secrets(masker);
             for (name, server) in &self.settings.mcp {
                 self.learn_server_secrets(masker, name, server);
             }
         }
         secrets
+    }
+
+    /// Shows `masker` the providers' keys, be they in the environment, stored by a sign-in, or in a header.
+    fn learn_provider_secrets(&self, masker: &Masker) {
+        // A file that can't be read has kept the host from being made.
+        let stored = self.environment.credentials().load().unwrap_or_default();
+        let stored_keys = stored.values().flat_map(StoredCredential::secrets);
+        for key in self.keys().chain(stored_keys) {
+            masker.learn_secret("PROVIDER_KEY", key);
+        }
+        for provider in self.settings.providers.values() {
+            for (name, value) in &provider.headers {
+                masker.learn_setting(name, value.expose());
+            }
+        }
     }
 
     /// Shows `masker` each value in a server's settings. It tells a secret by the value, and by the value's name.
@@ -73,9 +93,6 @@ impl Host {
 
     /// Masks the secrets in diffs of a project's files, without opening the project. It blocks.
     pub fn masked(&self, project: &Utf8Path, diffs: Vec<FileDiff>) -> Vec<FileDiff> {
-        if diffs.is_empty() {
-            return diffs;
-        }
         mask_diffs(&self.secrets(project), diffs)
     }
 }
@@ -83,15 +100,12 @@ impl Host {
 impl Project {
     /// Masks the secrets in diffs of the project's files, as a [`Record`](depute_journal::Record) gives them. It blocks.
     pub fn masked(&self, diffs: Vec<FileDiff>) -> Vec<FileDiff> {
-        if diffs.is_empty() {
-            return diffs;
-        }
         mask_diffs(self.secrets(), diffs)
     }
 }
 
 fn mask_diffs(secrets: &Secrets, mut diffs: Vec<FileDiff>) -> Vec<FileDiff> {
-    let Some(masker) = secrets.masker() else {
+    let Some(masker) = secrets.masker().filter(|_| !diffs.is_empty()) else {
         return diffs;
     };
     // A recorded run may have had a folder added that this process hasn't.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, error::Error};
 
-/// Anything shorter in a header is a word such as `true`, and redacting it would garble the error.
+/// Anything shorter may be a word such as `true`, and redacting it would garble the error.
 const MIN_SECRET_BYTES: usize = 6;
 /// The characters that separate the parts of a header's value, as in a cookie or in JSON.
 const SEPARATORS: &str = " ;,=:\"\\{}[]";
@@ -30,16 +30,32 @@ pub fn redact_secrets<'a>(
         secrets.extend(value.split(|c| SEPARATORS.contains(c)));
         secrets.push(value);
     }
+    secrets.extend(key);
     secrets.retain(|part| part.len() >= MIN_SECRET_BYTES && *part != "Bearer");
-    if let Some(key) = key.filter(|key| !key.is_empty()) {
-        secrets.push(key);
-    }
     // Longest first, or a secret that contains another would be left in part.
     secrets.sort_by_key(|secret| Reverse(secret.len()));
 
     let mut redacted = message.to_owned();
     for secret in secrets {
         redacted = redacted.replace(secret, "[key]");
+    }
+    match key {
+        Some(key) if key.len() < MIN_SECRET_BYTES => without_word(&redacted, key),
+        _ => redacted,
+    }
+}
+
+/// Redacts a short key, such as the dummy `x`, only where it is no part of a longer word.
+fn without_word(message: &str, key: &str) -> String {
+    let ends_a_word = |c: char| !c.is_alphanumeric() && c != '_' && !key.contains(c);
+    let mut redacted = String::new();
+    for piece in message.split_inclusive(ends_a_word) {
+        match piece.strip_prefix(key) {
+            Some(rest) if !key.is_empty() && rest.chars().all(ends_a_word) => {
+                redacted.extend(["[key]", rest]);
+            }
+            _ => redacted.push_str(piece),
+        }
     }
     redacted
 }

@@ -101,6 +101,10 @@ fn no_part_of_a_secret_is_left() {
 #[test]
 fn an_empty_key_redacts_nothing() {
     assert_eq!(redact_secrets("Not found", Some(""), []), "Not found");
+    assert_eq!(
+        redact_secrets("max_tokens exceeds x.", Some("x"), []),
+        "max_tokens exceeds [key]."
+    );
 }
 
 #[test]

@@ -282,6 +282,8 @@ pub(crate) struct Start {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     temperature: Option<f64>,
     system_prompt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    skill_commands: Vec<String>,
     #[serde(default)]
     restrictions: Restrictions,
     tools: Vec<String>,
@@ -485,6 +487,7 @@ impl Start {
             thinking_level: brief.thinking_level,
             temperature: brief.temperature,
             system_prompt: brief.system_prompt.clone(),
+            skill_commands: brief.skill_commands.clone(),
             restrictions: brief.restrictions.clone(),
             tools: brief.tools.clone(),
             spawned_by: brief.spawned_by.clone(),
@@ -527,6 +530,7 @@ impl From<Start> for Brief {
         brief.thinking_level = start.thinking_level;
         brief.temperature = start.temperature;
         brief.system_prompt = start.system_prompt;
+        brief.skill_commands = start.skill_commands;
         brief.tools = start.tools;
         brief.output_schema = start.output_schema;
         let older = start.older;

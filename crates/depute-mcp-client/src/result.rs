@@ -6,13 +6,6 @@ use depute_text::cut;
 use depute_types::{Image, ToolError, ToolOutput};
 use serde_json::Value;
 
-/// Each kind of image that every provider takes, and how its Base64 starts. A wrong type fails the whole request.
-const IMAGES: &[(&str, &str)] = &[
-    ("image/png", "iVBORw0KGg"),
-    ("image/jpeg", "/9j/"),
-    ("image/gif", "R0lGOD"),
-    ("image/webp", "UklGR"),
-];
 /// Five megabytes, in Base64.
 const MAX_IMAGE_CHARS: usize = 6_666_668;
 /// Past this many images in a request, providers take only small ones.
@@ -104,8 +97,7 @@ impl Converter {
 
     /// Keeps the data as one of the result's images if it can be one, and returns the text that stands for it.
     fn add_binary(&mut self, base64: &str, stated_type: &str) -> String {
-        let Some(&(media_type, _)) = IMAGES.iter().find(|(_, start)| base64.starts_with(start))
-        else {
+        let Some(media_type) = image_type(base64) else {
             return not_shown(stated_type, NOT_AN_IMAGE);
         };
         let reason = if !self.takes_images {
@@ -126,4 +118,20 @@ impl Converter {
 
 fn not_shown(what: &str, reason: &str) -> String {
     format!("[Some `{}` is not shown: {reason}.]", cut(what, 60))
+}
+
+/// The type of an image that every provider takes, by how its Base64 starts. A wrong type fails the whole request.
+fn image_type(base64: &str) -> Option<&'static str> {
+    if base64.starts_with("iVBORw0KGg") {
+        Some("image/png")
+    } else if base64.starts_with("/9j/") {
+        Some("image/jpeg")
+    } else if base64.starts_with("R0lGOD") {
+        Some("image/gif")
+    } else if base64.starts_with("UklGR") && base64.get(12..16) == Some("RUJQ") {
+        // Sound and video files start with `RIFF` too, but go on with other letters than `WEBP`.
+        Some("image/webp")
+    } else {
+        None
+    }
 }

@@ -254,7 +254,7 @@ impl Server {
             json!({"method": "elicitation/create", "params": elicitation::form(question)});
         let requests = from_json(json!({QUESTION_KEY: request}))?;
         let question = question.number;
-        let state = format!("{}-{}", call.id, call.progress);
+        let state = format!("{}-{question}", call.id);
         self.suspended
             .lock()
             .insert(state.clone(), SuspendedCall { call, question });

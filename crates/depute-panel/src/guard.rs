@@ -17,6 +17,8 @@ use axum::{
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
+use crate::cookies::cookies;
+
 /// The headers of every response.
 const SECURITY_HEADERS: [(&str, &str); 6] = [
     (
@@ -104,8 +106,7 @@ impl Guard {
         if header("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
             return Err(StatusCode::FORBIDDEN);
         }
-        let mut cookies = header("cookie").unwrap_or_default().split(';');
-        if cookies.any(|cookie| secrets_match(cookie.trim(), &self.cookie)) {
+        if cookies(request.headers()).any(|cookie| secrets_match(cookie, &self.cookie)) {
             return Ok(Proof::Cookie);
         }
         Err(StatusCode::UNAUTHORIZED)

@@ -15,6 +15,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cookies::cookies;
 use crate::{interpolation::interpolate, phrases};
 
 const COOKIE: &str = "depute-language";
@@ -48,9 +49,8 @@ impl Language {
             let value = headers.get(name).and_then(|value| value.to_str().ok());
             value.unwrap_or_default()
         };
-        let chosen = header("cookie")
-            .split(';')
-            .filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        let chosen =
+            cookies(headers).filter_map(|cookie| cookie.strip_prefix(COOKIE)?.strip_prefix('='));
         let accepted = header("accept-language").split(',');
         chosen
             .chain(accepted)

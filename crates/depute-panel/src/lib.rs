@@ -2,6 +2,7 @@
 
 mod active;
 mod assets;
+mod cookies;
 mod fault;
 mod guard;
 mod interpolation;

@@ -1,8 +1,10 @@
 //! What an agent is to do. A new agent, a resumed one, a follow-up and a turn of a chat are all assignments.
 
-use depute_types::Transcript;
+use depute_types::{Message, Transcript};
 
-use crate::{plan::Plan, session_state::SessionState, start_error::StartError, supervisor::Work};
+use crate::{
+    plan::Plan, prompts, session_state::SessionState, start_error::StartError, supervisor::Work,
+};
 
 pub(crate) struct Assignment {
     pub(crate) plan: Plan,
@@ -88,9 +90,9 @@ impl Assignment {
         Self {
             plan: session.planner.plan_resumed(&record.brief),
             label: record.brief.label.clone(),
+            skill_commands: skill_commands_left(&record),
             origin: Origin::Record { record, prompt },
             is_typed: false,
-            skill_commands: Vec::new(),
             reason: if has_prompt {
                 StartReason::Correction
             } else {
@@ -106,6 +108,18 @@ impl Assignment {
     pub(crate) fn typed_if(self, is_typed: bool) -> Self {
         Self { is_typed, ..self }
     }
+}
+
+/// The commands of its skills that an agent has yet to run, since it was stopped before its first request.
+fn skill_commands_left(record: &Transcript) -> Vec<String> {
+    let is_past_them = record.messages.iter().any(|message| match &**message {
+        Message::User(text) => prompts::is_skill_outputs(text),
+        _ => true,
+    });
+    if is_past_them {
+        return Vec::new();
+    }
+    record.brief.skill_commands.clone()
 }
 
 /// A further prompt, which may be missing but not blank.

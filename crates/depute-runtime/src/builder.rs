@@ -45,7 +45,7 @@ impl Session {
         };
         let planner = Planner {
             rulebook: Rulebook::new(project, added, home),
-            secrets: Secrets::with_added_folders(project, added, home, &[]),
+            secrets: Secrets::new(project, added, home, &[]),
             switched_auto_approve: Mutex::default(),
             registry,
             policy,

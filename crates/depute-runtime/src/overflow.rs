@@ -4,17 +4,23 @@ use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
 
 use camino::Utf8PathBuf;
 use depute_sandbox::Sandbox;
-use depute_types::ToolError;
+use depute_types::{RunId, ToolError};
+use sha2::{Digest, Sha256};
 
 use crate::threads::blocking;
 
-/// Writes `text` to the file `name` in `folder`, and gives its path.
+/// Writes an agent's `text` to a file in `folder`, and gives its path.
+///
+/// The name has a digest of the text. So no later text replaces it, and a replay finds the file that its recording reads.
 pub(crate) async fn save(
     folder: Option<Utf8PathBuf>,
-    name: String,
+    agent: &RunId,
+    extension: &str,
     text: String,
 ) -> Result<Utf8PathBuf, ToolError> {
     let folder = folder.ok_or_else(|| ToolError::new("no folder is set for long answers"))?;
+    let digest = depute_text::hex(&Sha256::digest(&text)[..6]);
+    let name = format!("{agent}-{digest}.{extension}");
     blocking(move || {
         DirBuilder::new()
             .recursive(true)

@@ -128,10 +128,11 @@ impl SessionBuilder {
         recorder: &dyn Recorder,
     ) -> Result<Session, StartError> {
         let recorded = &run.brief.restrictions;
-        let own = self
-            .0
-            .planner
-            .with_users_restrictions(Restrictions::default());
+        let planner = &self.0.planner;
+        let own = planner
+            .with_users_restrictions(Restrictions::default())
+            .read_only(planner.guards.read_only);
+        let is_newly_read_only = own.is_read_only() && !recorded.is_read_only();
         let has_new_denials = own
             .patterns()
             .iter()
@@ -139,7 +140,8 @@ impl SessionBuilder {
         let has_new_verify = own
             .users_verify()
             .is_some_and(|command| Some(command) != recorded.users_verify());
-        if has_new_denials || has_new_verify || own.isolate() > recorded.isolate() {
+        let is_newly_isolated = own.isolate() > recorded.isolate();
+        if has_new_denials || has_new_verify || is_newly_read_only || is_newly_isolated {
             recorder
                 .record(&run.own.id, Step::Restricted(&own))
                 .map_err(StartError::Record)?;

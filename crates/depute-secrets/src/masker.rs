@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use parking_lot::RwLock;
 
 use crate::{
-    addresses::{named_secrets, passwords_in, secrets_in_value},
+    addresses::passwords_in,
     assignments::assignments_in,
     file_names::{is_env_file, may_name_env_file},
     key_blocks::private_key_lines,
@@ -15,6 +15,7 @@ use crate::{
     logins::{netrc_credentials, registry_credentials},
     masks::{MASK_START, PASSWORD_LABEL, PRIVATE_KEY_LABEL, TOKEN_LABEL, label_for},
     names::{is_harmless_name, is_secret_name, is_unambiguous_secret_name},
+    structured_values::{named_secrets, secrets_in_value},
     tokens::tokens_in,
     values::{
         is_known_key_format, is_placeholder, is_plain_words, is_switch, percent_decode,

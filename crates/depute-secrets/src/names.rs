@@ -109,7 +109,7 @@ pub(crate) fn is_harmless_name(name: &str) -> bool {
     last_word_is_in(&words, IDENTIFIER_WORDS) || is_public(&words)
 }
 
-/// The words of a name, in upper case. `smtpPass` and `SMTP_PASS` have the same two.
+/// The words of a name, in upper case. `smtpPass` and `SMTP_PASS` have the same two, and so has `SMTP_PASS2`.
 fn words(name: &str) -> Vec<String> {
     let mut separated = String::new();
     let mut follows_lower_case = false;
@@ -122,6 +122,7 @@ fn words(name: &str) -> Vec<String> {
     }
     separated
         .split(['_', '-', '.'])
+        .map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()))
         .map(str::to_owned)
         .collect()
 }

@@ -119,10 +119,14 @@ pub(crate) fn is_placeholder(value: &str) -> bool {
         && value
             .strip_prefix('$')
             .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
-    let is_field = UNNAMED_FIELDS.contains(&value)
-        || FIELD_DELIMITERS
-            .iter()
-            .any(|&(open, close)| value.starts_with(open) && value.ends_with(close));
+    let is_delimited = FIELD_DELIMITERS
+        .iter()
+        .any(|&(open, close)| value.starts_with(open) && value.ends_with(close));
+    // JSON, and Python's way to write it, has braces too.
+    let has_quoted_key = value
+        .match_indices(':')
+        .any(|(colon, _)| value[..colon].trim_end().ends_with(['"', '\'']));
+    let is_field = UNNAMED_FIELDS.contains(&value) || (is_delimited && !has_quoted_key);
     let has_marker = PLACEHOLDER_MARKERS
         .iter()
         .any(|marker| lower.contains(marker))

@@ -482,3 +482,26 @@ proptest! {
         prop_assert!(masked == text || mask_in(&masked).is_some());
     }
 }
+
+#[test]
+fn a_numbered_name_and_a_value_in_json_are_still_secrets() {
+    let masker = masker_with_env_file(
+        "DB_PASSWORD2=Summer2024!x\n\
+         API_KEY2=a1b2c3d4e5f6\n\
+         DB_CREDENTIALS={\"username\":\"app\",\"password\":\"Zq8vLm2Xw9TkPa41\"}\n\
+         CONFIG='{\"client_secret\" : \"4fT9qLm2Xw9TkPb77\"}'\n\
+         FALLBACK_TOKEN=${OTHER_TOKEN:-unset}\n",
+    );
+    for secret in [
+        "Summer2024!x",
+        "a1b2c3d4e5f6",
+        "Zq8vLm2Xw9TkPa41",
+        "4fT9qLm2Xw9TkPb77",
+    ] {
+        assert!(!masker.mask(secret).contains(secret), "{secret}");
+    }
+    assert_eq!(
+        masker.mask("${OTHER_TOKEN:-unset}"),
+        "${OTHER_TOKEN:-unset}"
+    );
+}

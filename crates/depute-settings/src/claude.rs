@@ -24,6 +24,7 @@ const SETTLED_KEYS: &[&str] = &[
     "extraKnownMarketplaces",
     "hooks",
     "permissions",
+    "sandbox",
     "skillOverrides",
 ];
 
@@ -193,10 +194,24 @@ fn unused_keys(json: &Value) -> Vec<String> {
     };
     let mut keys = keys_of(json);
     keys.retain(|key| !SETTLED_KEYS.contains(&key.as_str()));
-    for key in keys_of(&json["permissions"]) {
-        if !["allow", "ask", "deny"].contains(&key.as_str()) {
-            keys.push(format!("permissions.{key}"));
-        }
+    let partly_used: [(&str, &Value, &[&str]); 3] = [
+        (
+            "permissions",
+            &json["permissions"],
+            &["allow", "ask", "deny"],
+        ),
+        ("sandbox", &json["sandbox"], &["filesystem"]),
+        (
+            "sandbox.filesystem",
+            &json["sandbox"]["filesystem"],
+            &["denyRead", "denyWrite"],
+        ),
+    ];
+    for (name, table, used) in partly_used {
+        let unused = keys_of(table)
+            .into_iter()
+            .filter(|key| !used.contains(&key.as_str()));
+        keys.extend(unused.map(|key| format!("{name}.{key}")));
     }
     keys
 }

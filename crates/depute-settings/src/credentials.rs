@@ -28,6 +28,21 @@ pub enum StoredCredential {
     },
 }
 
+impl StoredCredential {
+    /// Each key or token that it holds.
+    pub fn secrets(&self) -> Vec<&str> {
+        match self {
+            Self::Key { key } => vec![key],
+            Self::Github { token } => vec![token],
+            Self::ChatGpt {
+                access_token,
+                refresh_token,
+                ..
+            } => vec![access_token, refresh_token],
+        }
+    }
+}
+
 /// How a provider's sign-in service knows this installation. It is no secret, and outlives a sign-out.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredRegistration {

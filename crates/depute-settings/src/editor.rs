@@ -107,11 +107,16 @@ impl SettingsFile {
             return Ok(false);
         };
         self.edits.push(Edit::Unset { key: key.into() });
+        let before = self.document.to_string();
         let root: &mut dyn TableLike = self.document.as_table_mut();
         let table = parents
             .iter()
             .try_fold(root, |table, part| table.get_mut(part)?.as_table_like_mut());
-        Ok(table.and_then(|table| table.remove(last)).is_some())
+        let was_there = table.and_then(|table| table.remove(last)).is_some();
+        if let Ok(document) = with_comments_kept(&before, &self.document.to_string()).parse() {
+            self.document = document;
+        }
+        Ok(was_there)
     }
 
     /// Writes the file atomically. If it has changed on disk since it was opened, the edits are made on top of that.
@@ -267,4 +272,24 @@ fn child_table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Option<&'a mut 
         .entry(name)
         .or_insert(Item::Table(new_table))
         .as_table_like_mut()
+}
+
+/// The text `after` a removal, with the comments again that stood above the removed item `before` it.
+///
+/// TOML counts those as a part of the item, but they may be the file's header, or a setting that is switched off.
+fn with_comments_kept(before: &str, after: &str) -> String {
+    let line_pairs = before
+        .split_inclusive('\n')
+        .zip(after.split_inclusive('\n'));
+    let shared_lines = line_pairs.take_while(|(old, new)| old == new);
+    let position: usize = shared_lines.map(|(line, _)| line.len()).sum();
+
+    let comments: String = before[position..]
+        .split_inclusive('\n')
+        .take_while(|line| line.trim().is_empty() || line.trim().starts_with('#'))
+        .collect();
+    if comments.trim().is_empty() {
+        return after.to_owned();
+    }
+    [&after[..position], &comments, &after[position..]].concat()
 }

@@ -141,7 +141,13 @@ impl<T: BuiltIn> Tool for Adapter<T> {
     }
 
     fn respelled(&self, path: &str) -> Option<String> {
-        self.workspace.respelled(path)
+        // Only the tools that read take `~/` for the home folder.
+        let expanded = match T::EFFECT {
+            Effect::Read => self.workspace.expand_home(path),
+            _ => path.into(),
+        };
+        let respelled = self.workspace.respelled(&expanded);
+        respelled.or_else(|| (expanded != path).then(|| expanded.into_owned()))
     }
 
     fn can_hold_to_reading(&self, arguments: &Value) -> bool {

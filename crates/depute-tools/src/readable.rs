@@ -51,7 +51,7 @@ impl Workspace {
     }
 
     /// Expands `~/`. The model would otherwise be told that a file doesn't exist when it is only out of reach.
-    fn expand_home<'a>(&self, path: &'a str) -> Cow<'a, str> {
+    pub(crate) fn expand_home<'a>(&self, path: &'a str) -> Cow<'a, str> {
         if let Some(rest) = path.strip_prefix("~/")
             && !self.sandbox.base().join("~").exists()
             && let Some(home) = self.variable("HOME")

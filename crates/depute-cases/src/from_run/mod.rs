@@ -19,6 +19,7 @@ use crate::{
     error::io_error_at,
     inputs, keys, observation,
     placeholders::Placeholders,
+    placeholders::replace_whole,
     recording::Recording,
     scratch::create_parent,
     seen,
@@ -282,12 +283,9 @@ fn run_apart(work: impl Future<Output = Result<(), CaseError>> + Send) -> Result
 /// A task without keys, or the paths of this machine and of the project at `root`.
 fn portable(task: &str, root: &Utf8Path, project: &Project) -> String {
     let home = project.host().environment().home();
-    let task = task
-        .replace(&format!("{root}/"), "")
-        .trim()
-        .replace("\r\n", "\n")
-        .replace(root.as_str(), ".")
-        .replace(&format!("{home}/"), "~/");
+    let task = replace_whole(&task.replace("\r\n", "\n"), &format!("{root}/"), "");
+    let task = replace_whole(task.trim(), root.as_str(), ".");
+    let task = replace_whole(&task, &format!("{home}/"), "~/");
     keys::hide(&task, project)
 }
 

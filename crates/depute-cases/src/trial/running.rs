@@ -81,7 +81,11 @@ pub(crate) fn host_for(case: &Case, project: &Project) -> Host {
         true => Personal::Definitions,
         false => Personal::Nothing,
     };
-    project.host().impersonal(kept)
+    // A copy lacks the project's ignored `.env`, whose values may still stand in other files.
+    project
+        .host()
+        .impersonal(kept)
+        .with_secrets_of(project.root())
 }
 
 impl Trial {

@@ -211,3 +211,13 @@ async fn a_judge_sees_the_whole_diff_or_the_check_fails() {
     assert_has!(found[0], "long failed: I read it.");
     assert_has!(found[1], "too-long failed: ", "judge");
 }
+
+#[tokio::test]
+async fn a_hash_within_the_quotes_of_an_output_check_is_no_comment() {
+    let server = Server::start(|_| depute_testkit::Reply::text("Done."));
+    let world = world(&server);
+    let check = r#"output: {title: "issue #12"}"#;
+    case(&world, "titles", "main", &[check], "Go.");
+    let failures = failures(&run(&world, Mode::Live, |_| {}).await).concat();
+    assert!(!failures.contains("comment"), "{failures}");
+}

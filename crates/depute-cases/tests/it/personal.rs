@@ -70,3 +70,19 @@ async fn a_case_may_be_about_a_personal_agent() {
     record(&world).await;
     assert_eq!(failures(&run(&world, Mode::Replay, |_| {}).await), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_secret_of_the_projects_ignored_env_file_is_masked_in_its_copy() {
+    let server = Server::start(obedient);
+    let world = world(&server);
+    world.write(".gitignore", ".env\n");
+    world.write(".env", "DB_PASSWORD=Zq8vLm2Xw9TkPa41\n");
+    world.write("login", "Log in with Zq8vLm2Xw9TkPa41\n");
+    world.sh("git init --quiet");
+    let task = json!([["read_file", {"path": "login"}]]).to_string();
+    case(&world, "reads", "main", &["contains: DB_PASSWORD"], &task);
+    record(&world).await;
+
+    let requests = server.requests();
+    assert!(requests.iter().all(|it| !it.text.contains("Zq8vLm2")));
+}

@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use depute::{
     Conversation, Report, RunHandle, Status,
-    host::{Opening, OwnCommand, Response, Turn},
+    host::{ConversationError, Opening, OwnCommand, Response, Turn},
     runtime::notices,
     types::Cancel,
 };
@@ -70,6 +70,8 @@ struct Chat<'a> {
     editor: Option<Editor>,
     /// Any other has this.
     piped: Option<PipedInput>,
+    /// The messages that the last turn ended too soon to read. They are the next prompt.
+    unread: Option<String>,
     /// Inputs that came before they could be taken.
     queued: VecDeque<String>,
     /// Inputs that were not taken, since the turn before them did not complete.
@@ -110,6 +112,7 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         cancel: Arc::default(),
         editor,
         piped: (!is_live).then(PipedInput::start).transpose()?,
+        unread: None,
         queued: args.prompt.iter().cloned().collect(),
         not_sent: Vec::new(),
         draft: String::new(),
@@ -198,6 +201,7 @@ impl Chat<'_> {
         self.handle_signals()?;
         output::detach();
         while signals::first().is_none() && output::is_open() {
+            let is_message = self.unread.is_some();
             let input = match self.next_input()? {
                 Line::Text(input) => input,
                 Line::Binary => {
@@ -210,7 +214,13 @@ impl Chat<'_> {
             };
             let cancel = Cancel::new();
             *self.cancel.lock() = Some(cancel.clone());
-            let outcome = self.take_input(&input, cancel);
+            let outcome = self.take_input(cancel, |conversation| {
+                if is_message {
+                    conversation.say(&input)
+                } else {
+                    conversation.take(&input)
+                }
+            });
             *self.cancel.lock() = None;
             match outcome {
                 Ok(ControlFlow::Continue(())) => {}
@@ -240,7 +250,7 @@ impl Chat<'_> {
     }
 
     fn next_input(&mut self) -> Result<Line> {
-        if let Some(input) = self.queued.pop_front() {
+        if let Some(input) = self.unread.take().or_else(|| self.queued.pop_front()) {
             return Ok(Line::Text(input));
         }
         let Some(editor) = &mut self.editor else {
@@ -264,13 +274,17 @@ impl Chat<'_> {
         terminal::fail(self.cli, error);
     }
 
-    fn take_input(&mut self, input: &str, cancel: Cancel) -> Result<ControlFlow<()>> {
+    fn take_input(
+        &mut self,
+        cancel: Cancel,
+        take: impl FnOnce(&mut Conversation) -> Result<Response, ConversationError>,
+    ) -> Result<ControlFlow<()>> {
         let resources = self.resources.clone();
         let mut resources = resources.lock();
         let Some(resources) = resources.as_mut() else {
             return Ok(ControlFlow::Break(()));
         };
-        match resources.conversation.take(input)? {
+        match take(&mut resources.conversation)? {
             Response::Turn(turn) => self.run_turn(resources, turn.cancel_on(cancel))?,
             Response::Command(command) => self.run_own_command(resources, command, &cancel)?,
             response @ (Response::Text(_) | Response::Diffs(_)) => {
@@ -312,7 +326,9 @@ impl Chat<'_> {
         let run = resources.conversation.handle();
         self.listen_for_idle_warnings(run);
         let started = Instant::now();
-        let used_before = run.view().read().root().map(|root| root.usage);
+        // The report of `/apply` has only its own usage, so the totals come from the view.
+        let used_so_far = || run.view().read().root().map(|root| root.usage);
+        let used_before = used_so_far();
         let (report, unused) = if self.is_live() {
             self.finish_on_terminal(resources, turn)?
         } else {
@@ -330,8 +346,10 @@ impl Chat<'_> {
         }
         if !self.cli.quiet {
             let before = used_before.unwrap_or_default();
-            let line = summary::line(&report, before, started.elapsed(), run.window_used());
-            terminal::status(&(line + "\n"));
+            let total = used_so_far().unwrap_or(report.usage);
+            let time = started.elapsed();
+            let line = summary::line(report.status, before..total, time, run.window_used());
+            terminal::status(&(summary::applied_files(&report) + &line + "\n"));
         }
         self.keep_unused(&resources.conversation, unused, report.status);
         self.has_failed |= !report.is_success();
@@ -388,14 +406,16 @@ impl Chat<'_> {
 
     /// Queues what was typed during a turn and not used in it, or sets that aside if the turn did not complete.
     fn keep_unused(&mut self, conversation: &Conversation, unused: Unused, status: Status) {
-        self.queued.extend(conversation.take_unread());
+        self.unread = conversation.take_unread();
         self.queued.extend(unused.commands);
         self.draft = unused.draft;
         if unused.wants_to_leave {
+            self.unread = None;
             self.queued = ["/quit".to_owned()].into();
         } else if status != Status::Completed && self.is_live() {
             // The person may want to think again, and can recall each line.
-            self.not_sent = self.queued.drain(..).collect();
+            self.not_sent.extend(self.unread.take());
+            self.not_sent.extend(self.queued.drain(..));
         }
     }
 }

@@ -1,35 +1,50 @@
 //! The line that ends each turn of a chat.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use depute::{Report, Status, types::Usage};
+use depute::{
+    Report, Status,
+    types::{IsolationState, Usage},
+};
 
 use crate::{
     progress::lines,
-    terminal::{DIM, dollars, quantity, styled},
+    terminal::{DIM, dollars, inline, quantity, styled},
 };
 
-/// What a turn took, beside what the whole chat has. `before` is what had been used when the turn began.
+/// What a turn took, beside what the whole chat has. `usage` runs from the turn's start to its end.
 pub(super) fn line(
-    report: &Report,
-    before: Usage,
+    status: Status,
+    usage: Range<Usage>,
     time: Duration,
     window_used: Option<f64>,
 ) -> String {
     let mut figures = format!(
         "{:.1} s, {}",
         time.as_secs_f64(),
-        spending(report.usage, before)
+        spending(usage.end, usage.start)
     );
     if let Some(share) = window_used {
         figures.push_str(&format!(", window {:.0}%", share * 100.0));
     }
     let figures = styled(DIM, figures);
-    if report.status == Status::Completed {
+    if status == Status::Completed {
         figures
     } else {
-        format!("{} {figures}", lines::status(report.status))
+        format!("{} {figures}", lines::status(status))
     }
+}
+
+/// A line for each file that the turn has merged into the project, as `/apply` does.
+pub(super) fn applied_files(report: &Report) -> String {
+    let state = report.isolation.as_ref().map(|isolation| isolation.state);
+    if state != Some(IsolationState::Applied) {
+        return String::new();
+    }
+    let files = report.changed_files.iter();
+    files
+        .map(|path| format!("Applied {}\n", inline(path)))
+        .collect()
 }
 
 /// The cost, or the tokens if that isn't known.

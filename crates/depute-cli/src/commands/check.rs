@@ -18,7 +18,7 @@ use super::setup_table;
 use crate::{
     Exit,
     args::Cli,
-    context::{self, Setting},
+    context::{self, ListingContext},
     diagnostics,
     terminal::{self, count, inline},
 };
@@ -34,18 +34,18 @@ enum Notes {
 }
 
 pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
-    let (registry, setting) = context::agents(cli)?;
+    let (registry, context) = context::agents(cli)?;
     let mut setup = Vec::new();
     let listings = if paths.is_empty() {
-        setup.extend(setting.project.iter().flat_map(|project| project.setup()));
-        warn_of_project_servers(&setting.host, &registry);
-        let (policy, session_model) = setting.host.model_policy();
+        setup.extend(context.project.iter().flat_map(|project| project.setup()));
+        warn_of_project_servers(&context.host, &registry);
+        let (policy, session_model) = context.host.model_policy();
         if let Some(doubt) = session_model.and_then(|model| policy.doubt_about(model)) {
             terminal::warning(&format!("the session model: {doubt}"));
         }
-        list_everything(&registry, &setting)
+        list_everything(&registry, &context)
     } else {
-        list_paths(&registry, &setting, &absolute_paths(paths)?)
+        list_paths(&registry, &context, &absolute_paths(paths)?)
     };
     let notes = if paths.is_empty() || paths.iter().any(|path| path.is_dir()) {
         Notes::Hidden
@@ -59,10 +59,10 @@ pub(crate) fn check(cli: &Cli, paths: &[Utf8PathBuf]) -> Result<Exit> {
 pub(super) fn check_agent_file(
     cli: &Cli,
     registry: &Registry,
-    setting: &Setting,
+    context: &ListingContext,
     path: Utf8PathBuf,
 ) -> Exit {
-    let listings = list_agents(registry, setting, &registry.inspect(&[path]));
+    let listings = list_agents(registry, context, &registry.inspect(&[path]));
     report(cli, registry, &listings, &[], Notes::Shown)
 }
 
@@ -92,15 +92,15 @@ fn absolute_paths(paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
 }
 
 /// Every agent's and workflow's file, and the skills that have a problem.
-fn list_everything(registry: &Registry, setting: &Setting) -> Vec<Listing> {
-    let mut listings = list_agents(registry, setting, registry.agents().entries());
+fn list_everything(registry: &Registry, context: &ListingContext) -> Vec<Listing> {
+    let mut listings = list_agents(registry, context, registry.agents().entries());
     let skills = registry.skills();
     for file in &skills.files {
         if is_worth_reporting(file, &skills) {
             listings.push(file.clone().into());
         }
     }
-    let workflows = setting.host.workflows(registry).files;
+    let workflows = context.host.workflows(registry).files;
     listings.extend(workflows.into_iter().map(Listing::from));
     listings
 }
@@ -117,7 +117,11 @@ fn is_worth_reporting(file: &SkillFile, skills: &Skills) -> bool {
 }
 
 /// The agents, skills and workflows at or beneath these absolute paths.
-fn list_paths(registry: &Registry, setting: &Setting, paths: &[Utf8PathBuf]) -> Vec<Listing> {
+fn list_paths(
+    registry: &Registry,
+    context: &ListingContext,
+    paths: &[Utf8PathBuf],
+) -> Vec<Listing> {
     let mut skills = registry.skills().files;
     skills.retain(|file| paths.iter().any(|path| file.skill.path.starts_with(path)));
 
@@ -136,7 +140,7 @@ fn list_paths(registry: &Registry, setting: &Setting, paths: &[Utf8PathBuf]) -> 
     let mut entries = registry.inspect(&others);
     entries.retain(|entry| !entry.path.as_deref().is_some_and(is_in_a_skill));
 
-    let mut listings = list_agents(registry, setting, &entries);
+    let mut listings = list_agents(registry, context, &entries);
     listings.extend(skills.into_iter().map(Listing::from));
 
     let mut scripts: BTreeSet<Utf8PathBuf> = paths.iter().filter(is_script).cloned().collect();
@@ -144,15 +148,19 @@ fn list_paths(registry: &Registry, setting: &Setting, paths: &[Utf8PathBuf]) -> 
     scripts.extend(saved.filter(|script| paths.iter().any(|path| script.starts_with(path))));
     let workflows = scripts
         .iter()
-        .filter_map(|path| setting.host.check_workflow(path));
+        .filter_map(|path| context.host.check_workflow(path));
     listings.extend(workflows.map(Listing::from));
     listings
 }
 
 /// Lists those of `entries` that have a file, which leaves out the built-in agents.
-fn list_agents(registry: &Registry, setting: &Setting, entries: &[AgentFile]) -> Vec<Listing> {
+fn list_agents(
+    registry: &Registry,
+    context: &ListingContext,
+    entries: &[AgentFile],
+) -> Vec<Listing> {
     let with_files = entries.iter().filter(|entry| entry.path.is_some());
-    setting.listings(with_files, registry)
+    context.listings(with_files, registry)
 }
 
 /// Prints the diagnostics and a summary. The exit code says whether there was an error.

@@ -14,7 +14,7 @@ use depute::{
 use crate::{
     Exit,
     args::{Cli, ListArgs},
-    context::{self, Setting},
+    context::{self, ListingContext},
     output,
     terminal::{self, count, inline},
 };
@@ -22,9 +22,9 @@ use crate::{
 const MAX_DESCRIPTION_CHARS: usize = 70;
 
 pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
-    let (registry, setting) = context::agents(cli)?;
+    let (registry, context) = context::agents(cli)?;
     if !args.watch {
-        show(cli, args, &setting, &registry, &registry.agents());
+        show(cli, args, &context, &registry, &registry.agents());
         return Ok(Exit::Done);
     }
     let (sender, changes) = mpsc::channel();
@@ -32,7 +32,7 @@ pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
         let _ = sender.send(agents);
     })?;
     for agents in changes {
-        show(cli, args, &setting, &registry, &agents);
+        show(cli, args, &context, &registry, &agents);
         if !cli.json {
             terminal::print("");
         }
@@ -43,19 +43,25 @@ pub(crate) fn list(cli: &Cli, args: &ListArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show(cli: &Cli, args: &ListArgs, setting: &Setting, registry: &Registry, agents: &Agents) {
+fn show(
+    cli: &Cli,
+    args: &ListArgs,
+    context: &ListingContext,
+    registry: &Registry,
+    agents: &Agents,
+) {
     let entries = agents
         .entries()
         .iter()
         .filter(|entry| args.all || entry.status == FileStatus::Active);
-    let listings = setting.listings(entries, registry);
+    let listings = context.listings(entries, registry);
     if cli.json {
         return terminal::print_json(&listings);
     }
     let table = if args.all {
         files_table(&listings)
     } else {
-        agents_table(&listings, &setting.tools)
+        agents_table(&listings, &context.tools)
     };
     terminal::print(&format!("{table}\n\n{}", summary(args, agents, &listings)));
 }

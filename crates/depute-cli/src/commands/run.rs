@@ -96,7 +96,9 @@ fn is_at_own_cap(guards: &GuardArgs, report: &Report) -> bool {
         && context::settings(guards).is_ok_and(|(_, settings)| {
             let limits = settings.limits;
             let has_cost_left = |limit| report.usage.cost_usd.is_some_and(|cost| cost < limit);
-            limits.max_tokens.is_none() && limits.max_cost.is_none_or(has_cost_left)
+            let used = report.usage.tokens();
+            let has_tokens_left = limits.max_tokens.is_none_or(|limit| used < limit.get());
+            has_tokens_left && limits.max_cost.is_none_or(has_cost_left)
         })
 }
 

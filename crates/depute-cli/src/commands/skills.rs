@@ -12,8 +12,7 @@ use crate::{
 };
 
 pub(crate) fn skills(cli: &Cli, all: bool) -> Result<Exit> {
-    let (registry, setting) = context::agents(cli)?;
-    setting.host.unpack_skills();
+    let (registry, _) = context::agents(cli)?;
     let skills = registry.skills();
     let active = skills.active.len();
     let inactive = skills.files.len() - active;

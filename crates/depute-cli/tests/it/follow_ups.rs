@@ -135,3 +135,39 @@ fn a_follow_up_that_is_killed_goes_on_in_a_copy_with_its_earlier_work() {
     world.depute(&["apply", "last"]).exits(0);
     assert_eq!(world.read("b"), "one\n");
 }
+
+#[test]
+fn read_only_stays_once_a_resume_has_added_it() {
+    let server = Server::start(|_| Reply::text("Done."));
+    let world = world(&server);
+    world.depute(&["run", "go"]).exits(0);
+    world
+        .depute(&["resume", "last", "more", "--read-only"])
+        .exits(0);
+    world.depute(&["resume", "last", "again"]).exits(0);
+    let can_write = |it: &Request| it.tool_names().contains(&"write_file");
+    let offers: Vec<_> = server.requests().iter().map(can_write).collect();
+    assert_eq!(offers, [true, false, false]);
+}
+
+#[test]
+fn a_follow_up_leaves_the_file_of_an_earlier_long_answer_alone() {
+    let server = Server::start(|it| match (it.task(), it.turn()) {
+        ("go", 0) => Reply::spawns("explore", ["child"]),
+        ("go", 1) => follow_up(Reply::default(), &id(it, 1)),
+        ("go", _) => Reply::text("Done."),
+        (_, turn) => Reply::text(format!("answer-{turn} ").repeat(10_000)),
+    });
+    let world = world(&server);
+    world.depute(&["run", "go"]).exits(0);
+    let last = server.requests().pop().unwrap();
+    assert_eq!(last.results().len(), 2);
+    for (turn, result) in last.results().iter().enumerate() {
+        let file = result.text.split(' ').find(|word| word.ends_with(".md"));
+        assert!(
+            world
+                .read(file.unwrap())
+                .starts_with(&format!("answer-{turn}"))
+        );
+    }
+}

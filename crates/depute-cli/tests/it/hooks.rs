@@ -644,3 +644,17 @@ fn the_limits_of_the_subfolder_in_which_the_user_started_hold() {
         "`--project .`"
     );
 }
+
+#[test]
+fn a_guard_sees_the_real_path_of_one_that_starts_at_the_home_folder() {
+    let server = obedient();
+    let world = world(&server);
+    world.write("locked", "the content");
+    set_hooks(&world, USER, &[("PreToolUse", "Read", SHELL_HOOKS[1].1)]);
+    let path = format!(
+        "~/../{}",
+        world.path("locked").strip_prefix(&world.root).unwrap()
+    );
+    let calls = json!([["read_file", {"path": path}]]).to_string();
+    assert_has!(world.depute(&["run", &calls]).stdout, "it is locked");
+}

@@ -569,3 +569,48 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_tree() {
         assert_eq!(tree(&world.project), before);
     }
 }
+
+#[test]
+fn a_yes_for_the_whole_run_merges_no_other_change_to_the_same_control_file() {
+    let write = |text: &str| {
+        Reply::call(
+            "bash",
+            json!({"command": format!("echo {text} > .mcp.json")}),
+        )
+    };
+    let server = Server::start(move |it| match (it.task(), it.turn()) {
+        ("go", 0) => Reply::spawns("general", ["child"]),
+        ("go", 1) => {
+            let id = it.results()[0].text.rsplit("[id: ").next().unwrap();
+            let id = id.trim_end_matches(']');
+            Reply::call(
+                "spawn_agent",
+                json!({"agent": "general", "task": "again", "resume": id}),
+            )
+        }
+        ("child", 0) => write("first"),
+        ("child", 2) => write("second"),
+        _ => Reply::text("Done."),
+    });
+    let world = world(&server);
+    let (mut terminal, run) =
+        crate::terminal::Terminal::run(&world, &["run", "go", "--isolate", "--yes"]);
+    terminal.answer("[y] once", 1, "a");
+    terminal.answer("[y] once", 2, "n");
+    run.wait();
+    assert_eq!(world.read(".mcp.json"), "first\n");
+}
+
+#[test]
+fn a_chats_apply_names_its_files_and_costs_nothing() {
+    let write = Reply::call("write_file", json!({"path": "made", "content": "text"}));
+    let server = Server::sequence(vec![write, Reply::text("Done.")]);
+    let world = world(&server);
+    let said = world.sh(&format!(
+        "printf '@general go\\n/apply\\n' | {} chat --no-apply 2>&1",
+        env!("CARGO_BIN_EXE_depute")
+    ));
+    let (_, after) = said.split_once("Applied made\n").unwrap();
+    assert_has!(after, " s, $0.0000, ");
+    assert!(!after.contains("$0.0000 in all"), "{after}");
+}

@@ -193,3 +193,32 @@ fn a_skill_is_filled_in_however_it_is_loaded_and_an_instructions_file_never() {
     ]);
     assert!(sent.system.ends_with(body) && sent.user_texts() == ["src"]);
 }
+
+#[test]
+fn a_child_that_was_stopped_in_the_queue_gets_its_skills_commands_on_a_resume() {
+    let is_resumed = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let server = Server::start({
+        let is_resumed = is_resumed.clone();
+        move |it| match (it.task(), it.turn()) {
+            ("go", 0) => Reply::spawns("worker", ["first", "second"]),
+            _ if is_resumed.load(std::sync::atomic::Ordering::SeqCst) => Reply::text("done"),
+            _ => Reply::never(),
+        }
+    });
+    let world = world(&server);
+    world.agent("worker", "skills: [facts]");
+    world.write(
+        ".bricks/skills/facts/SKILL.md",
+        "---\ndescription: Facts.\n---\nIt is !`echo $((6 * 7))-fold`.",
+    );
+    let run = world.start(&["run", "go", "--yes", "--max-parallel", "1"]);
+    depute_testkit::wait_until(|| server.requests().len() == 2);
+    run.signal(rustix::process::Signal::INT).exits(130);
+
+    is_resumed.store(true, std::sync::atomic::Ordering::SeqCst);
+    world.depute(&["resume", "last", "--yes"]).exits(0);
+    for task in ["first", "second"] {
+        let request = server.requests_for(task).pop().unwrap();
+        assert_eq!(request.text.matches("42-fold").count(), 1, "{task}");
+    }
+}

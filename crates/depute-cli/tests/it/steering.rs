@@ -173,3 +173,27 @@ fn an_idle_chat_says_at_once_what_it_put_back_and_apply_takes_that() {
     terminal.press("/quit\r");
     chat.wait().exits(0);
 }
+
+#[test]
+fn a_message_that_came_too_late_stays_a_message_whatever_it_begins_with() {
+    let is_sent = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let server = Server::start({
+        let is_sent = is_sent.clone();
+        move |it| {
+            if it.text.contains("touch ran") {
+                return Reply::text("Heard.");
+            }
+            if is_sent.load(std::sync::atomic::Ordering::SeqCst) {
+                return Reply::http(400, "no");
+            }
+            Reply::http(500, "later")
+        }
+    });
+    let world = world(&server);
+    let chat = world.start(&["chat", "start"]);
+    depute_testkit::wait_until(|| !server.requests().is_empty());
+    world.depute(&["send", "last", "!touch ran"]).exits(0);
+    is_sent.store(true, std::sync::atomic::Ordering::SeqCst);
+    assert_has!(chat.wait().stdout, "Heard.");
+    assert!(!world.path("ran").exists());
+}

@@ -211,3 +211,22 @@ fn an_agent_at_its_own_cap_gets_no_hint_to_resume() {
     assert_has!(output.stderr, "Raise it in the agent's file");
     assert!(!output.stderr.contains("depute resume"));
 }
+
+#[test]
+fn a_change_whose_check_was_interrupted_is_checked_and_merged_by_a_resume() {
+    let server = Server::sequence(vec![write("fixed"), Reply::text("Done.")]);
+    let world = world(&server);
+    // The check waits until the test has made this file, which a copy has only if it is made later.
+    let check = "echo checking; until [ -e released ]; do sleep 0.05; done";
+    let run = world.start(&["spawn", "general", "Fix", "--isolate", "--verify", check]);
+    depute_testkit::wait_until(|| {
+        let record = world.sh("cat ~/.local/state/depute/runs/*/*.jsonl 2>&- || true");
+        record.contains("Done.")
+    });
+    run.signal(rustix::process::Signal::INT).exits(130);
+
+    world.write("released", "");
+    let report = world.depute(&["resume", "last", "--json"]).exits(0).json();
+    assert_eq!(report["verification"]["passed"], true);
+    assert_eq!(world.read("file"), "fixed");
+}

@@ -91,10 +91,16 @@ impl Conversation {
         }
     }
 
-    /// Takes out what was said during the last turn, and came too late for the agent to read.
+    /// Takes out what was said during the last turn, and came too late for the agent to read. Give it to
+    /// [`say`](Self::say): it is a message, even if it looks like a command.
     pub fn take_unread(&self) -> Option<String> {
         let unread = self.handle.mailbox()?.take();
         (!unread.is_empty()).then(|| unread.join("\n"))
+    }
+
+    /// Starts a turn with `text` as its prompt, whatever that begins with.
+    pub fn say(&self, text: &str) -> Result<Response, ConversationError> {
+        self.start(Operation::Prompt(text.into()))
     }
 
     fn start(&self, operation: Operation) -> Result<Response, ConversationError> {

@@ -131,7 +131,7 @@ impl SharedConversation {
     }
 
     fn deal_with_unread(&self, status: Status) -> Unread {
-        let mut conversation = self.conversation.lock();
+        let conversation = self.conversation.lock();
         // A turn that has begun meanwhile reads the mailbox itself.
         if self.handle.is_in_turn() {
             return Unread::Nothing;
@@ -140,7 +140,7 @@ impl SharedConversation {
             return Unread::Nothing;
         };
         if status == Status::Completed
-            && let Ok(Response::Turn(turn)) = conversation.take(&unread)
+            && let Ok(Response::Turn(turn)) = conversation.say(&unread)
         {
             return Unread::NextTurn(turn);
         }

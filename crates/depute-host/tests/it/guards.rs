@@ -93,3 +93,34 @@ async fn a_session_reads_the_rules_again_for_each_spawn() {
         fs::remove_file(path).unwrap();
     }
 }
+
+#[test]
+fn a_stored_key_and_a_providers_header_are_masked() {
+    let world = World::new();
+    world.settings("[providers.openai.headers]\nX-Gateway-Key = 'decoy-0f-a-gateway7'");
+    let credentials = crate::host(&world).environment().credentials();
+    let key = "decoy-of-a-login".into();
+    let stored = depute_settings::StoredCredential::Key { key };
+    credentials
+        .lock()
+        .unwrap()
+        .set("openai", Some(stored))
+        .unwrap();
+
+    let project = project(&world);
+    assert_eq!(
+        project
+            .secrets()
+            .mask("decoy-of-a-login decoy-0f-a-gateway7"),
+        "[hidden: PROVIDER_KEY] [hidden: X_GATEWAY_KEY]"
+    );
+}
+
+#[test]
+fn rules_for_a_project_that_is_named_by_a_relative_path_are_an_error() {
+    let world = World::new();
+    let environment = crate::host(&world).environment().clone();
+    world.settings("[projects.app]\ndeny = ['read(a)']");
+    let error = depute_host::Host::load(environment).err().unwrap();
+    depute_testkit::assert_has!(error, "projects", "absolute");
+}

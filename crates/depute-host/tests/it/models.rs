@@ -72,3 +72,13 @@ fn the_session_model_is_the_flag_the_variable_the_setting_or_the_first_with_a_ke
     );
     assert_eq!(session_model(with_flag.unwrap()), "ollama/flag");
 }
+
+#[test]
+fn a_loose_session_model_without_a_key_keeps_nobody_from_signing_in() {
+    let world = World::new();
+    world.settings("model = 'sonnet'");
+    assert_eq!(
+        host(&world).session_model().unwrap().provider(),
+        "anthropic"
+    );
+}

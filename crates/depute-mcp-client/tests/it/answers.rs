@@ -110,7 +110,7 @@ async fn every_block_is_shown_or_named() {
         image,
         {"type": "hologram", "depth": 3},
         {"type": "text", "text": "between"},
-        {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
+        {"type": "audio", "mimeType": "audio/wav", "data": "UklGRiQAAABXQVZFZm10IA=="},
         {"type": "resource", "resource": {"uri": "a:b", "text": "inside"}},
         image,
     ]);

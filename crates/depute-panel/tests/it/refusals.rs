@@ -95,7 +95,9 @@ fn every_route_refuses_strangers_and_no_get_changes_anything() {
                 "{method} {target} {headers}"
             );
         }
+        let beside_anothers = cookie.replacen(": ", ": name=太郎; ", 1);
         let (status, head) = send(&panel, "GET", &plain, &cookie, "");
+        assert_eq!(send(&panel, "GET", &plain, &beside_anothers, "").0, status);
         assert!(status != 401 && status != 403, "{path}");
         assert_has!(
             head,

@@ -15,6 +15,8 @@ use super::written_call::{self, TOOL_CALL_SETTINGS};
 use crate::{model::tokens, prompts, run_error::RunError, schema};
 
 const MAX_CUT_OFFS_IN_A_ROW: u32 = 3;
+/// Faults of different kinds may take turns, so that none of their own limits is reached.
+const MAX_REJECTIONS_IN_A_ROW: u32 = 6;
 const MAX_SCHEMA_CORRECTIONS: u32 = 3;
 const REPEATS_BEFORE_A_NUDGE: u32 = 3;
 const REPEATS_BEFORE_STOPPING: u32 = 5;
@@ -43,6 +45,8 @@ pub(super) struct History {
 
 #[derive(Default)]
 struct RecentFaults {
+    /// How many replies in a row could not be accepted, for whatever reason.
+    rejections_in_a_row: u32,
     cut_offs_in_a_row: u32,
     was_empty: bool,
     /// How many replies in a row were a tool call that was written as text.
@@ -261,8 +265,23 @@ impl History {
             && !self.output_schema.as_ref().is_some_and(fits)
     }
 
-    /// If a reply can't be accepted, gives the message that asks for another. It fails once the same fault keeps coming.
+    /// If a reply can't be accepted, gives the message that asks for another. It fails once faults keep coming.
     pub(super) fn check_reply(&mut self, reply: &Reply) -> Result<Option<&'static str>, RunError> {
+        let Some(complaint) = self.complaint_about(reply)? else {
+            self.faults.rejections_in_a_row = 0;
+            return Ok(None);
+        };
+        self.faults.rejections_in_a_row += 1;
+        if self.faults.rejections_in_a_row == MAX_REJECTIONS_IN_A_ROW {
+            return Err(RunError::failed(format!(
+                "{MAX_REJECTIONS_IN_A_ROW} replies in a row were empty, cut off or a tool call as text; choose another model"
+            )));
+        }
+        Ok(Some(complaint))
+    }
+
+    /// What is wrong with a reply. It fails if the same fault has come too often.
+    fn complaint_about(&mut self, reply: &Reply) -> Result<Option<&'static str>, RunError> {
         let faults = &mut self.faults;
         if let Stop::Refused(reason) = &reply.stop {
             return Err(RunError::failed(format!(

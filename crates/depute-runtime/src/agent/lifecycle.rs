@@ -135,7 +135,9 @@ fn set_up(mut placement: Placement, assignment: Assignment, client: ModelClient)
     let stopped = match origin {
         Origin::Task(task) => {
             agent.node.record(|| {
-                OwnedStep::Started(Box::new(brief(&agent, &plan, recorded_restrictions, &task)))
+                let mut brief = brief(&agent, &plan, recorded_restrictions, &task);
+                brief.skill_commands.clone_from(&skill_commands);
+                OwnedStep::Started(Box::new(brief))
             });
             for (file, digest) in &plan.instruction_digests {
                 instruction_changes::record_told(&agent.node, file, digest);

@@ -155,11 +155,12 @@ impl Agent {
             return Ok(all.text());
         }
         let folder = self.node.supervisor().answers_folder();
-        let name = format!("{}-earlier.txt", self.node.id());
-        Ok(match overflow::save(folder, name, moving.text()).await {
-            Ok(path) => staying.text() + &prompts::moved_to_file(&path),
-            // A history that is too long is better than one that has lost an order.
-            Err(_) => all.text(),
-        })
+        Ok(
+            match overflow::save(folder, self.node.id(), "txt", moving.text()).await {
+                Ok(path) => staying.text() + &prompts::moved_to_file(&path),
+                // A history that is too long is better than one that has lost an order.
+                Err(_) => all.text(),
+            },
+        )
     }
 }

@@ -262,17 +262,15 @@ pub(super) async fn finish_open_turn(
     agent: &mut Agent,
     mut stopped: Stopped,
 ) -> Result<Resumed, RunError> {
-    // An agent that only has its answer left to give needs no new copy.
+    // An agent that only has its answer left to give needs a copy only to have its change checked and merged.
     let has_work_left = !stopped.open_calls.is_empty()
         || !stopped.pending_messages.is_empty()
         || !stopped.children.to_continue.is_empty()
         || !agent.history.ends_in_answer();
-    if has_work_left
-        || agent
-            .isolated
-            .as_ref()
-            .is_some_and(|isolated| isolated.was_in_copy())
-    {
+    let has_unsettled_change = agent.isolated.as_ref().is_some_and(|isolated| {
+        isolated.was_in_copy() || (stopped.status.is_unfinished() && isolated.has_kept_change())
+    });
+    if has_work_left || has_unsettled_change {
         stopped.notes = agent.enter_copy().await?;
     }
     agent.fire_start(true).await;

@@ -172,6 +172,12 @@ impl Isolated {
         self.earlier.was_in_copy
     }
 
+    /// Whether the agent's last copy left a change that was kept, and not merged.
+    pub(crate) fn has_kept_change(&self) -> bool {
+        let outcome = self.earlier.outcome.as_ref();
+        outcome.is_some_and(|outcome| outcome.state == IsolationState::Kept)
+    }
+
     /// Present if the agent is in its copy, so that commands would run there.
     pub(crate) fn harvester(&self) -> Option<&Harvester> {
         self.harvester.as_ref()

@@ -90,10 +90,13 @@ impl Change {
             return Ok(());
         };
 
+        let edits = self.edits.clone();
+        let version = blocking(move || approval::version_of(&edits)).await;
+        let files: Vec<_> = self.paths().collect();
         let proposal = Proposal {
             call_id: "merge",
             tool: "merge",
-            arguments: json!({"agent": self.agent, "files": self.paths().collect::<Vec<_>>()}),
+            arguments: json!({"agent": self.agent, "files": files, "version": version}),
             ruling: &ruling,
             topic: None,
         };

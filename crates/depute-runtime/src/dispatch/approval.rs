@@ -1,7 +1,9 @@
 //! The approval stage of a call: a person approves it, if the rules want that.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use depute_policy::Ruling;
-use depute_types::{Question, Subject, ToolError, WaitCause};
+use depute_types::{Edit, Question, Subject, ToolError, WaitCause};
 use serde_json::Value;
 
 use super::{
@@ -191,4 +193,19 @@ async fn save_rules(node: &Node, to_save: RulesToSave) -> Result<(), CallError> 
         ));
     }
     Ok(())
+}
+
+/// Names a set of `edits`, for the arguments of a question about a change.
+///
+/// An answer for the whole run holds for the same arguments, so those must differ whenever the change does.
+pub(crate) fn version_of(edits: &[Edit]) -> String {
+    let mut hasher = DefaultHasher::new();
+    for edit in edits {
+        edit.path.hash(&mut hasher);
+        for side in [&edit.old, &edit.new] {
+            let content = side.as_ref().map(|content| (&content.bytes, content.mode));
+            content.hash(&mut hasher);
+        }
+    }
+    format!("{:016x}", hasher.finish())
 }

@@ -1,9 +1,6 @@
 //! Lets a command that has changed control files ask a person whether the changes may stay.
 
-use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use depute_policy::Ruling;
 use depute_types::{BoxFuture, Edit, Person, Verdict};
@@ -64,14 +61,15 @@ impl KeepQuestion {
     pub(super) async fn put(self, node: &Node, call_id: &str) {
         let Self { edits, answer } = self;
         let files: Vec<_> = edits.iter().map(|edit| edit.path.clone()).collect();
-        let diff: String =
-            blocking(move || edits.iter().map(depute_diff::unified_as_text).collect()).await;
-        // An answer for the whole run is about the same arguments, so they must differ whenever the change does.
-        let version = BuildHasherDefault::<DefaultHasher>::new().hash_one(&diff);
+        let (version, diff) = blocking(move || {
+            let diff: String = edits.iter().map(depute_diff::unified_as_text).collect();
+            (approval::version_of(&edits), diff)
+        })
+        .await;
         let proposal = Proposal {
             call_id,
             tool: "keep_change",
-            arguments: json!({"files": files, "version": format!("{version:016x}")}),
+            arguments: json!({"files": files, "version": version}),
             ruling: &Ruling::new(Verdict::Ask, REASON.to_owned()),
             topic: None,
         };

@@ -16,7 +16,6 @@ use depute_types::{
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::{
     approval, arguments,
@@ -280,7 +279,7 @@ impl Dispatcher {
         notes: &mut String,
     ) -> Result<ToolOutput, CallError> {
         let mut call = self.prepare(raw_call, order)?;
-        if let Some(path) = call.local_path().filter(|path| may_have_look_alike(path)) {
+        if let Some(path) = call.local_path().filter(|path| may_mean_another(path)) {
             let tool = call.granted.tool.clone();
             let respelling = blocking(move || tool.respelled(path.as_str()));
             if let Some(path) = self.node.clock.unless_stopped(respelling).await? {
@@ -467,16 +466,8 @@ impl Dispatcher {
 
     /// Shortens `text`, and ends it with the name of a file that has all of it.
     async fn cut(&self, text: &mut String) {
-        // The same text gets the same name, so that a replay finds the file that its recording reads.
-        let digest = depute_text::hex(&Sha256::digest(&*text)[..6]);
-        let file_name = format!("{}-{digest}.txt", self.node.id());
-        let advice = match overflow::save(
-            self.context.answers_folder.clone(),
-            file_name,
-            text.clone(),
-        )
-        .await
-        {
+        let folder = self.context.answers_folder.clone();
+        let advice = match overflow::save(folder, self.node.id(), "txt", text.clone()).await {
             Ok(path) if self.can_read_files() => format!("Read all of it in the file {path} "),
             Ok(path) => format!("Ask for less at a time. All of it is in the file {path} "),
             Err(_) => "Ask for less at a time.".into(),
@@ -511,7 +502,7 @@ impl Dispatcher {
     }
 }
 
-/// Whether a path has a space or a letter that has several forms.
-fn may_have_look_alike(path: &Utf8Path) -> bool {
-    !path.as_str().is_ascii() || path.as_str().contains(' ')
+/// Whether a tool may take a path for another: it starts with `~`, or has a space or a letter that has several forms.
+fn may_mean_another(path: &Utf8Path) -> bool {
+    path.starts_with("~") || !path.as_str().is_ascii() || path.as_str().contains(' ')
 }

@@ -11,8 +11,9 @@ use futures_util::future::join_all;
 
 use crate::{plan::Plan, prompts, run_error::RunError, supervisor::Node, threads::blocking};
 
-/// Some providers refuse a request with more than 128 tools, and an agent may get two more after these.
-const MAX_TOOLS: usize = 126;
+/// Some providers refuse a request with more than 128 tools, and an agent may get three more after these:
+/// `stop`, `spawn_agent` and `run_workflow`.
+const MAX_TOOLS: usize = 125;
 
 /// A tool that the agent has.
 #[derive(Clone)]

@@ -36,13 +36,9 @@ impl Secrets {
     /// Secrets that mask nothing.
     pub const NONE: Self = Self(None);
 
-    /// The secrets of `project`, and those among `variables`. No file is read until the first [`refresh`](Self::refresh).
-    pub fn of(project: &Utf8Path, home: &Utf8Path, variables: &[(&str, &str)]) -> Self {
-        Self::with_added_folders(project, &[], home, variables)
-    }
-
-    /// As [`of`](Self::of), with the secrets of the folders that are `added` to the project.
-    pub fn with_added_folders(
+    /// The secrets of `project`, of the folders that are `added` to it, and among `variables`. No file is read until the
+    /// first [`refresh`](Self::refresh).
+    pub fn new(
         project: &Utf8Path,
         added: &[Utf8PathBuf],
         home: &Utf8Path,

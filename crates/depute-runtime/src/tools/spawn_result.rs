@@ -41,7 +41,7 @@ async fn shortened_answer(child: &Report, max_bytes: usize, folder: Option<Utf8P
         return child.answer.clone();
     }
     let start = &child.answer[..child.answer.floor_char_boundary(max_bytes)];
-    match overflow::save(folder, format!("{}.md", child.id), child.answer.clone()).await {
+    match overflow::save(folder, &child.id, "md", child.answer.clone()).await {
         Ok(path) => format!("{start}\n\n[Cut here. Read all {size} bytes in the file {path} ]"),
         Err(error) => {
             format!("{start}\n\n[Cut here, of {size} bytes. The rest could not be kept: {error}]")

@@ -280,3 +280,15 @@ async fn a_resume_that_could_mean_a_child_is_never_taken_for_a_filler() {
     let by_number_alone = spawns_with_resume(&["", "1"]).await;
     assert_has!(by_number_alone[1], "leave `resume` out");
 }
+
+#[tokio::test(start_paused = true)]
+async fn faults_that_take_turns_end_an_agent_too() {
+    let lab = Lab::new(ScriptedModel::start(|request| {
+        let is_odd = request.user_texts().len() % 2 == 1;
+        Reply::text(if is_odd { "" } else { CALL })
+    }));
+    let report = lab.run().await;
+    assert_eq!(report.status, Status::Failed);
+    assert_has!(report.error.unwrap(), "6 replies in a row");
+    assert_eq!(lab.model.requests().len(), 6);
+}

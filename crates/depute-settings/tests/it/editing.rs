@@ -97,3 +97,16 @@ fn headers_and_key_commands_are_never_shown() {
         assert_eq!(file.text().trim_end(), text);
     }
 }
+
+#[test]
+fn a_removal_keeps_the_comments_above_it() {
+    let world = World::new();
+    let text = "# Mine\nmodel = 'ollama/a'\n\n[permissions]\n# deny = ['bash']\n\n[mcp.a]\ncommand = 'a'\n";
+    let mut file = SettingsFile::open(&world.write("s", text)).unwrap();
+    assert!(file.unset("model").unwrap());
+    assert!(file.unset("mcp.a").unwrap());
+    assert_eq!(
+        file.text().trim_end(),
+        "# Mine\n\n[permissions]\n# deny = ['bash']"
+    );
+}

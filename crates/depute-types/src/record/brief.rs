@@ -26,6 +26,8 @@ pub struct Brief {
     pub temperature: Option<f64>,
     /// The agent's system prompt.
     pub system_prompt: String,
+    /// The commands that its skills embed, whose output it is given before its first request.
+    pub skill_commands: Vec<String>,
     /// The agent's restrictions. [`all_restrictions`](Self::all_restrictions) adds its list of tools to them.
     pub restrictions: Restrictions,
     /// The names of the agent's tools.
@@ -81,6 +83,7 @@ impl Brief {
             thinking_level: None,
             temperature: None,
             system_prompt: String::new(),
+            skill_commands: Vec::new(),
             restrictions: Restrictions::default(),
             tools: Vec::new(),
             output_schema: None,

@@ -164,10 +164,7 @@ async fn the_options_that_restrict_tools_are_enforced() {
         )
         .await;
     let results = report.output.unwrap();
-    assert_eq!(
-        results[0],
-        json!(["read_file", "glob", "grep", "git"]).to_string()
-    );
+    assert_eq!(results[0], json!(["read_file", "glob", "grep"]).to_string());
     assert_eq!(*lab.bash.began.lock(), ["ls b"]);
     let all_tools = results[5].to_string();
     assert!(
