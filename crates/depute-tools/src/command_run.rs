@@ -357,7 +357,9 @@ impl CommandRun {
 
     fn limits(&self) -> Option<Limits<'_>> {
         let Confined { abilities, reach } = self.confined.as_ref()?;
+        let added = self.workspace.added.iter();
         Some(Limits {
+            added_folders: added.map(|folder| folder.sandbox.base()).collect(),
             abilities: *abilities,
             reach,
             project: self.workspace.sandbox.base(),

@@ -79,7 +79,7 @@ impl WritingTool for EditFile {
             Some(bytes) if notebook::is_notebook(self.path.as_ref(), bytes) => {
                 self.edit_notebook(bytes)
             }
-            Some(bytes) => self.edit(bytes, self.may_quote_file(workspace, context)),
+            Some(bytes) => self.edit(bytes, self.may_quote_file(workspace, context), |_| true),
             None => Err(EditError::Missing),
         };
         result.map_err(|error| ToolError::new(format!("`{}` was not changed: {error}", self.path)))
@@ -95,8 +95,13 @@ impl EditFile {
             new_string: notebook::escaped(&self.new_string),
             replace_all: self.replace_all,
         };
-        match as_cell_text.edit(bytes, false) {
-            Err(EditError::NoMatch) => self.edit(bytes, false),
+        let is_in_cell =
+            notebook::cell_text_offsets(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
+        let in_cells = |offset: usize| is_in_cell.get(offset) == Some(&true);
+        // Without a quote or an escape, a match in the JSON would be chance, as in an image's Base64.
+        let may_quote_json = self.old_string.contains(['"', '\\']);
+        match as_cell_text.edit(bytes, false, in_cells) {
+            Err(EditError::NoMatch) if may_quote_json => self.edit(bytes, false, |_| true),
             result => result,
         }
     }
@@ -109,7 +114,14 @@ impl EditFile {
     }
 
     /// Replaces the matches of `old_string` in a file with these `bytes`. Every other byte stays as it is.
-    fn edit(&self, bytes: &[u8], may_quote_file: bool) -> Result<NewContent, EditError> {
+    ///
+    /// A match counts only if `may_start_at` takes its offset, for which each line ending is one byte.
+    fn edit(
+        &self,
+        bytes: &[u8],
+        may_quote_file: bool,
+        may_start_at: impl Fn(usize) -> bool,
+    ) -> Result<NewContent, EditError> {
         let file = TextFile::decode(bytes);
         let replacement = Replacement {
             old: self.old_string.replace("\r\n", "\n"),
@@ -123,7 +135,7 @@ impl EditFile {
         } else {
             bytes
         });
-        let matches = self.find_matches(&source, &replacement.old)?;
+        let matches = self.find_matches(&source, &replacement.old, may_start_at)?;
         if matches.is_empty() {
             return Err(if may_quote_file {
                 let hint = nearest::describe(&file.text, &replacement.old);
@@ -157,14 +169,17 @@ impl EditFile {
         &self,
         source: &NormalizedText<'_>,
         old: &str,
+        may_start_at: impl Fn(usize) -> bool,
     ) -> Result<Vec<usize>, EditError> {
         let mut matches = source.find_all(old);
+        matches.retain(|&offset| may_start_at(offset));
         if self.replace_all == Some(true) {
             return Ok(matches);
         }
         // `find_all` skips a match that overlaps an earlier one, as the second `aa` in `aaa` does.
         if let [only] = matches[..]
             && let Some(overlapping) = source.find_from(only + 1, old)
+            && may_start_at(overlapping)
         {
             matches.push(overlapping);
         }

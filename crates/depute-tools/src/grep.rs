@@ -55,7 +55,10 @@ impl BuiltIn for Grep {
     const EFFECT: Effect = Effect::Read;
     const DESCRIPTION: &str = "Search inside files. Gives path:line:text.";
 
-    async fn run(self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+    async fn run(mut self, workspace: Arc<Workspace>, context: ToolContext) -> ToolResult {
+        if let Some(glob) = &mut self.include {
+            *glob = workspace.path_in_copy(glob).into_owned();
+        }
         blocking(move || Ok(self.search(&workspace, &context)?.into())).await
     }
 

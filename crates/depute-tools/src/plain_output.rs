@@ -48,14 +48,15 @@ fn without_escapes(line: &[u8]) -> Vec<u8> {
 
 /// Whether the carriage returns in a line draw it again. Data has them too, as when `awk` reorders a file from Windows.
 ///
-/// A bar returns before it draws, or its states show percentages, or several of them differ only in their figures.
+/// A bar returns before it draws, or its states show percentages after the same words, or several of them differ only in their figures.
 fn is_progress_bar(line: &[u8]) -> bool {
     let letters =
         |state: &[u8]| Vec::from_iter(state.iter().copied().filter(u8::is_ascii_alphabetic));
+    let label = |state: &[u8]| Some(letters(&state[..memchr::memchr(b'%', state)?]));
     let states = line.trim_ascii_end().split(|&byte| byte == b'\r');
     match states.take(3).collect::<Vec<_>>()[..] {
         [[], _, ..] => true,
-        [first, second, ..] if first.contains(&b'%') && second.contains(&b'%') => true,
+        [first, second, ..] if label(first).is_some() && label(first) == label(second) => true,
         [first, second, _] => !letters(first).is_empty() && letters(first) == letters(second),
         _ => false,
     }

@@ -6,7 +6,10 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -28,6 +31,19 @@ const MAX_PATH_CHARS: usize = 100;
 
 /// The folders that are still to be walked, each by a walk of its own.
 type PendingFolders = Arc<Mutex<Vec<PathBuf>>>;
+
+/// What a walk does with the files that git ignores.
+#[derive(Clone, Copy, PartialEq)]
+enum Ignored {
+    Skip,
+    Include,
+}
+
+struct Walked {
+    matches: Vec<Utf8PathBuf>,
+    /// Whether it came to any file, be that a match or not.
+    has_met_a_file: bool,
+}
 
 /// A search beneath one folder, or of one file. It leaves out what git ignores.
 pub(crate) struct Search<'a> {
@@ -73,35 +89,13 @@ impl<'a> Search<'a> {
     where
         F: FnMut(&Utf8Path) -> bool + Send,
     {
-        let found = Mutex::new(Vec::new());
-        let pending = Arc::new(Mutex::new(vec![self.start_folder()]));
-        // In a closure, the lock is released before the walk needs it.
-        let next_folder = || pending.lock().pop();
-        while let Some(folder) = next_folder() {
-            let walk = self.walk_builder(&folder, pending.clone()).build_parallel();
-            walk.run(|| {
-                let mut filter = new_filter();
-                let found = &found;
-                Box::new(move |entry| {
-                    if self.context.cancel.is_cancelled() {
-                        return WalkState::Quit;
-                    }
-                    match entry {
-                        Ok(entry) => {
-                            if let Some(path) = self.matching_file(&entry)
-                                && filter(path)
-                            {
-                                found.lock().push(self.display_path(path));
-                            }
-                            self.visited.lock().insert(entry.into_path());
-                        }
-                        Err(error) => self.note_walk_error(&error),
-                    }
-                    WalkState::Continue
-                })
-            });
+        let start = self.start_folder();
+        let mut walked = self.walk(&start, Ignored::Skip, &new_filter);
+        // A rule such as `dist/**` ignores all that is in a folder, and the model has asked for that very folder.
+        if !walked.has_met_a_file && start != self.workspace.sandbox.base() {
+            walked = self.walk(&start, Ignored::Include, &new_filter);
         }
-        let mut found: Vec<Utf8PathBuf> = found.into_inner();
+        let mut found = walked.matches;
         let mut filter = new_filter();
         let tracked = self.tracked_but_not_visited();
         found.extend(
@@ -112,6 +106,49 @@ impl<'a> Search<'a> {
         );
         found.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
         found
+    }
+
+    fn walk<F>(&self, start: &Path, ignored: Ignored, new_filter: &impl Fn() -> F) -> Walked
+    where
+        F: FnMut(&Utf8Path) -> bool + Send,
+    {
+        let matches = Mutex::new(Vec::new());
+        let has_met_a_file = AtomicBool::new(false);
+        let pending = Arc::new(Mutex::new(vec![start.to_owned()]));
+        // In a closure, the lock is released before the walk needs it.
+        let next_folder = || pending.lock().pop();
+        while let Some(folder) = next_folder() {
+            let builder = self.walk_builder(&folder, ignored, pending.clone());
+            builder.build_parallel().run(|| {
+                let mut filter = new_filter();
+                let matches = &matches;
+                let has_met_a_file = &has_met_a_file;
+                Box::new(move |entry| {
+                    if self.context.cancel.is_cancelled() {
+                        return WalkState::Quit;
+                    }
+                    match entry {
+                        Ok(entry) => {
+                            if !is_folder(&entry) {
+                                has_met_a_file.store(true, Relaxed);
+                            }
+                            if let Some(path) = self.matching_file(&entry)
+                                && filter(path)
+                            {
+                                matches.lock().push(self.display_path(path));
+                            }
+                            self.visited.lock().insert(entry.into_path());
+                        }
+                        Err(error) => self.note_walk_error(&error),
+                    }
+                    WalkState::Continue
+                })
+            });
+        }
+        Walked {
+            matches: matches.into_inner(),
+            has_met_a_file: has_met_a_file.into_inner(),
+        }
     }
 
     /// The matching files that an ignore rule kept the walk from, although git tracks them.
@@ -298,23 +335,36 @@ impl<'a> Search<'a> {
     /// Sets up a walk of `root`.
     ///
     /// A subfolder whose ignore file is unsafe to read is added to `pending`, to be walked without any ignore files.
-    fn walk_builder(&self, root: &Path, pending: PendingFolders) -> WalkBuilder {
+    fn walk_builder(&self, root: &Path, ignored: Ignored, pending: PendingFolders) -> WalkBuilder {
         let unsafe_file = root.ancestors().find_map(unsafe_ignore_file);
         if let Some(file) = &unsafe_file {
             self.note_skipped(file, "it is no ordinary file, so nothing is ignored there");
         }
-        let uses_ignore_files = unsafe_file.is_none();
+        let uses_ignore_files = ignored == Ignored::Skip && unsafe_file.is_none();
         let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-        // Outside a repository nothing marks where ignore files stop applying, so those above the project don't.
-        let uses_parents =
-            uses_ignore_files && (in_repository || root != self.workspace.sandbox.base());
+        // Outside a repository nothing marks where ignore files stop applying. So the walk reads none above its top, and
+        // comes down to `root` from the project's.
+        let project = self.workspace.owner_of(self.root.path()).sandbox.base();
+        let comes_down = uses_ignore_files && !in_repository && root.starts_with(project);
+        let top = if comes_down {
+            project.as_std_path()
+        } else {
+            root
+        };
+        let only_towards = (top != root).then(|| root.to_owned());
         let sandbox = self.workspace.sandbox.clone();
 
         let should_visit = move |entry: &DirEntry| {
             if entry.file_name() == ".git" {
                 return false;
             }
-            if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            if let Some(root) = &only_towards
+                && !root.starts_with(entry.path())
+                && !entry.path().starts_with(root)
+            {
+                return false;
+            }
+            if !is_folder(entry) {
                 return true;
             }
             if Utf8Path::from_path(entry.path()).is_some_and(|path| sandbox.denies(path)) {
@@ -326,10 +376,10 @@ impl<'a> Search<'a> {
             }
             true
         };
-        let mut builder = WalkBuilder::new(root);
+        let mut builder = WalkBuilder::new(top);
         builder
             .require_git(in_repository)
-            .parents(uses_parents)
+            .parents(uses_ignore_files && in_repository)
             .git_ignore(uses_ignore_files)
             .git_exclude(uses_ignore_files)
             .git_global(false)
@@ -391,6 +441,10 @@ impl<'a> Search<'a> {
         let is_match = |relative| pattern.is_match(relative);
         from_root.is_some_and(is_match) || from_project.is_some_and(is_match)
     }
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
 /// A folder's ignore file, if reading it might never end, as with a pipe.

@@ -80,6 +80,10 @@ impl Tidier {
             "a" if node.children.borrow().is_empty() => None,
             "meta" => self.refresh_note(&node),
             "table" => Some(table::simplify(&node, &mut self.cell_budget)?),
+            // Markdown has none of these, and without a mark, 10<sup>6</sup> would read as 106.
+            "sup" => enclosed("^(", &node),
+            "sub" => enclosed("_(", &node),
+            "del" | "s" | "strike" => enclosed("(struck out: ", &node),
             "pre" => {
                 code_block::flatten(&node);
                 Some(node)
@@ -137,6 +141,16 @@ impl Tidier {
         let link = element("code", vec![text(url.as_str())]);
         Some(element("p", vec![text("This page leads on to "), link]))
     }
+}
+
+/// The content of `node`, between `opening` and a closing bracket. An empty node gives nothing.
+fn enclosed(opening: &str, node: &Handle) -> Option<Handle> {
+    let children = node.children.take();
+    if children.is_empty() {
+        return None;
+    }
+    let parts = [vec![text(opening)], children, vec![text(")")]];
+    Some(element("span", parts.concat()))
 }
 
 fn is_main_content(node: &Handle) -> bool {

@@ -369,3 +369,13 @@ async fn deep_quotations_are_flattened() {
         "> ".repeat(16) + "a"
     );
 }
+
+#[tokio::test]
+async fn powers_indices_and_struck_out_text_stay_apart() {
+    let page = "<p>2<sup>31</sup>-1 in H<sub>2</sub>O for <del>$20</del> $10";
+    let text = Site::of(HTML, page).fetch("/").await.unwrap();
+    assert_eq!(
+        text.replace('\\', ""),
+        "2^(31)-1 in H_(2)O for (struck out: $20) $10"
+    );
+}

@@ -88,6 +88,7 @@ pub(crate) struct Limits<'a> {
     pub(crate) abilities: Abilities,
     pub(crate) reach: &'a Reach,
     pub(crate) project: &'a Utf8Path,
+    pub(crate) added_folders: Vec<&'a Utf8Path>,
     pub(crate) write_paths: Option<&'a [Utf8PathBuf]>,
     pub(crate) recourse: Recourse,
 }
@@ -203,7 +204,8 @@ impl Limits<'_> {
         if is_allowed || !line.is_denial() || is_program_name {
             return None;
         }
-        if path.starts_with(self.project) && self.write_paths.is_none() {
+        let is_in_added_folder = self.added_folders.iter().any(|it| path.starts_with(it));
+        if (path.starts_with(self.project) || is_in_added_folder) && self.write_paths.is_none() {
             let fact = format!(
                 "It was denied changing {shown}, which steers git or agents or holds a denied file."
             );
@@ -218,7 +220,8 @@ impl Limits<'_> {
                 "[{}] (the agent's `write_paths`)",
                 cut(&quoted(paths), MAX_PATH_CHARS)
             ),
-            None => "the project".into(),
+            None if self.added_folders.is_empty() => "the project".into(),
+            None => "the project, its added folders".into(),
         };
         let fact =
             format!("It was denied writing {place}, and can write only {writable} and $TMPDIR.");

@@ -55,8 +55,19 @@ impl Breach {
                 .read_dir()
                 .is_ok_and(|mut entries| entries.next().is_some());
         let must_move = (is_occupied && !is_in_record) || is_folder_in_the_way;
-        must_move.then(|| format!("{path}.{HELD_BACK}").into())
+        must_move.then(|| free_name_beside(path))
     }
+}
+
+/// The first of `PATH.held-back`, `PATH.held-back-2` and so on that doesn't hold an earlier change.
+fn free_name_beside(path: &Utf8Path) -> Utf8PathBuf {
+    let mut name = Utf8PathBuf::from(format!("{path}.{HELD_BACK}"));
+    let mut number = 1;
+    while name.symlink_metadata().is_ok() {
+        number += 1;
+        name = format!("{path}.{HELD_BACK}-{number}").into();
+    }
+    name
 }
 
 /// An edit by its path in the project, if it has one.

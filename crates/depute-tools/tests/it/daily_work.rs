@@ -141,3 +141,34 @@ async fn a_notebook_is_read_as_its_cells_without_base64() {
     bench.world.write("broken.ipynb", "<<<<<<< ours");
     assert_has!(bench.read("broken.ipynb").await.unwrap(), "<<<<<<< ours");
 }
+
+#[tokio::test]
+async fn an_edit_of_a_notebook_changes_only_the_text_of_its_cells() {
+    let notebook = |name: &str| {
+        let source = [
+            format!("{name} = 1\n"),
+            "![](data:image/gif;base64,AAnAA)".into(),
+        ];
+        let output = json!({"data": {"image/png": "AAnAA"}});
+        json!({"cells": [{"id": "n", "source": source, "outputs": [output]}], "n": "n"}).to_string()
+    };
+    let bench = Bench::new();
+    bench.world.write("a.ipynb", notebook("Qn"));
+    let edit =
+        json!({"path": "a.ipynb", "old_string": "n", "new_string": "x", "replace_all": true});
+    bench.ok("edit_file", edit).await;
+    assert_eq!(bench.world.read("a.ipynb"), notebook("Qx"));
+
+    let refusal = bench
+        .edit("a.ipynb", "outputs", "results")
+        .await
+        .unwrap_err();
+    assert_has!(refusal, "isn't in it");
+}
+
+#[tokio::test]
+async fn rows_with_percentages_and_only_carriage_returns_are_no_progress_bar() {
+    let bench = Bench::new();
+    bench.world.write("shares", "Ann,10%\rBob,20%\rCy,30%\r");
+    assert_has!(bench.bash("cat shares").await.unwrap(), "Ann", "Bob", "Cy");
+}

@@ -195,3 +195,28 @@ async fn a_denied_folder_is_not_searched_in_any_letter_case() {
     assert!(found.contains("open/a"), "{found}");
     assert!(!found.contains("PRIVATE"), "{found}");
 }
+
+#[tokio::test]
+async fn a_named_folder_is_searched_even_if_a_rule_ignores_all_that_is_in_it() {
+    let bench = Bench::new();
+    bench.world.sh("git init --quiet");
+    bench.world.write(".gitignore", "dist/**\n");
+    bench.world.write(".venv/.gitignore", "*\n");
+    for (folder, file) in [("dist", "dist/a"), (".venv/lib", ".venv/lib/b")] {
+        bench.world.write(file, "needle\n");
+        let found = find_needle(&bench, json!({"path": folder})).await;
+        assert_eq!(found.trim(), format!("{file}:1:needle"));
+    }
+}
+
+#[tokio::test]
+async fn outside_a_repository_a_subfolder_obeys_the_projects_ignore_files_and_none_above() {
+    let bench = Bench::new();
+    bench.world.write("../.gitignore", "*.txt\n");
+    bench.world.write(".gitignore", "*.log\n");
+    for file in ["sub/a.txt", "sub/b.log", "sub/c", "other/d"] {
+        bench.world.write(file, "needle\n");
+    }
+    let found = find_needle(&bench, json!({"path": "sub"})).await;
+    assert_eq!(found.trim(), "sub/a.txt:1:needle\nsub/c:1:needle");
+}
