@@ -1,5 +1,6 @@
 //! Three-way merges of text, line by line.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use gix_imara_diff::{Diff, InternedInput, sources::byte_lines};
@@ -200,12 +201,22 @@ fn merge_region(region: Sides<&[&[u8]]>) -> Option<Vec<u8>> {
     if region.ours.len() != length || region.theirs.len() != length {
         return None;
     }
+    if has_moved_a_line(region.base, region.ours) || has_moved_a_line(region.base, region.theirs) {
+        return None;
+    }
     let mut merged = Vec::new();
     for index in 0..length {
         let line = region.map(|lines| lines[index]).pick()?;
         merged.extend_from_slice(line);
     }
     Some(merged)
+}
+
+/// Whether `side` has one of the lines of `base` in another's place. Both have the same length.
+fn has_moved_a_line(base: &[&[u8]], side: &[&[u8]]) -> bool {
+    let old_lines: HashSet<_> = base.iter().collect();
+    let mut pairs = base.iter().zip(side);
+    pairs.any(|(old, new)| old != new && old_lines.contains(new))
 }
 
 /// Writes both sides of a region between conflict markers, which get the region's line ending.

@@ -73,7 +73,7 @@ fn body(old: &[u8], new: &[u8]) -> String {
     if old != new && (old.contains(&0) || new.contains(&0)) {
         return format!("Binary: was {} bytes, is {}\n", old.len(), new.len());
     }
-    hunks::between(&String::from_utf8_lossy(old), &String::from_utf8_lossy(new))
+    hunks::between(&escape(old), &escape(new))
 }
 
 fn bytes_of(content: Option<&Content>) -> &[u8] {

@@ -56,7 +56,10 @@ impl ConfigurationFile {
 /// The configuration files that apply to all of a user's repositories. `variable` reads the
 /// environment.
 pub fn of_the_user<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Vec<Utf8PathBuf> {
-    let path = |name: &str| variable(name).map(Utf8PathBuf::from);
+    let path = |name: &str| {
+        let value = variable(name).filter(|value| !value.is_empty());
+        value.map(Utf8PathBuf::from)
+    };
     let in_home = |name: &str| path("HOME").map(|home| home.join(name));
     let settings_folder = path("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
     let files = [

@@ -47,7 +47,8 @@ pub fn environment(
 
 pub(crate) fn variable<'a>(environment: &'a [(OsString, OsString)], name: &str) -> Option<&'a str> {
     let (_, value) = environment.iter().find(|(known, _)| known == name)?;
-    value.to_str()
+    // To git, an empty `XDG_CONFIG_HOME` is one that isn't set.
+    value.to_str().filter(|value| !value.is_empty())
 }
 
 /// A command for git, on this git folder and working tree. It starts at the top of the latter.

@@ -156,7 +156,14 @@ impl Comparison<'_> {
             .paths()
             .filter(|path| !self.was_compared(path))
         {
-            let old = files::read(&self.project, path)?;
+            let mut old = files::read(&self.project, path)?;
+            // No baseline has the file. If the project's has changed since, the merge must find a conflict.
+            if !self
+                .write_log
+                .first_write_found(path, files::bytes_of(&old))
+            {
+                old = Some(Content::from((UNKNOWN_VERSION.to_vec(), 0o644)));
+            }
             let new = files::read(&self.tree, path)?;
             if new.is_some() {
                 changes.push(Change {

@@ -75,7 +75,8 @@ fn gather(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {
     }
 
     let mut changes: Vec<_> = changes_by_repository.into_values().flatten().collect();
-    if changes.iter().all(is_only_rewritten) {
+    changes.retain(|change| !is_only_rewritten(change));
+    if changes.is_empty() {
         // With no change to merge, nothing can be a surprise.
         harvest.surprises.clear();
         return Ok(harvest.finish(Vec::new()));

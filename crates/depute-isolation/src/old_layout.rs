@@ -255,7 +255,7 @@ impl<'a> OldCopy<'a> {
         };
         let original = self.copy.git.folder(layout.own);
         let uncommitted = self.manifest.uncommitted.as_ref();
-        let mut tips = commits::new_tips(repository, &Refs::default());
+        let mut tips = commits::new_tips(repository, &Refs::default(), &original);
         let in_project = original.existing(tips.iter().map(|tip| tip.commit.as_str()))?;
         tips.retain(|tip| !in_project.contains(&tip.commit) && Some(&tip.commit) != uncommitted);
         if tips.is_empty() {

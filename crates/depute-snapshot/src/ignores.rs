@@ -272,7 +272,7 @@ impl Ignores {
             .ok()?;
         for line in text.trim_start_matches(BYTE_ORDER_MARK).lines() {
             // Git skips an invalid pattern too.
-            let _ = builder.add_line(None, line);
+            let _ = builder.add_line(None, &with_literal_braces(line));
         }
         let patterns = Arc::new(builder.build().ok()?);
         let value = patterns.clone();
@@ -280,4 +280,18 @@ impl Ignores {
             .insert(file.into(), Cached { stat, value });
         Some(patterns)
     }
+}
+
+/// Escapes the braces of a pattern. The `ignore` crate takes `{a,b}` for a choice, and git doesn't.
+fn with_literal_braces(pattern: &str) -> String {
+    let mut escaped = String::new();
+    let mut follows_backslash = false;
+    for c in pattern.chars() {
+        if matches!(c, '{' | '}') && !follows_backslash {
+            escaped.push('\\');
+        }
+        follows_backslash = c == '\\' && !follows_backslash;
+        escaped.push(c);
+    }
+    escaped
 }

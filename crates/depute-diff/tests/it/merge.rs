@@ -111,3 +111,11 @@ fn a_hunk_of_ours_is_reverted_where_theirs_is_like_the_base() {
     };
     assert_eq!(reverted_hunks(sides), [true, false]);
 }
+
+#[test]
+fn a_line_that_one_side_moved_and_the_other_removed_is_a_conflict() {
+    assert!(matches!(
+        merged("ab", "bc", "ac"),
+        MergedText::Conflicted(_)
+    ));
+}

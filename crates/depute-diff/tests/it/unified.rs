@@ -150,3 +150,14 @@ fn a_file_name_cannot_add_lines_to_its_diff() {
         .collect();
     assert_eq!(added, [(LineKind::Added, "+real\n")]);
 }
+
+#[test]
+fn a_change_of_a_byte_that_is_not_utf8_shows() {
+    let content = |bytes: &[u8]| Some(Content::from((bytes.to_vec(), 0o644)));
+    let diff = unified(&Edit::new(
+        "x",
+        content(b"caf\xe9\n"),
+        content(b"caf\xe8\n"),
+    ));
+    assert!(diff.ends_with("-caf\\xe9\n+caf\\xe8\n"), "{diff}");
+}

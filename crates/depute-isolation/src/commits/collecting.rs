@@ -28,7 +28,7 @@ pub(crate) fn collect(
     warnings: &mut Vec<String>,
 ) -> Result<Option<KeptCommits>, Error> {
     let start = &inspector.start.refs;
-    let tips = new_tips(in_copy, start);
+    let tips = new_tips(in_copy, start, &inspector.original);
     if tips.is_empty() {
         return Ok(None);
     }
@@ -59,7 +59,11 @@ pub(crate) fn collect(
 
 /// Returns the refs that are new or have moved since the `start`, and the commits that no ref leads
 /// to. The one that is checked out comes first.
-pub(crate) fn new_tips(in_copy: &AgentRepository, start: &Refs) -> Vec<KeptRef> {
+pub(crate) fn new_tips(
+    in_copy: &AgentRepository,
+    start: &Refs,
+    original: &GitFolder,
+) -> Vec<KeptRef> {
     let AgentRepository { git, refs } = in_copy;
     let mut tips = Vec::new();
     for (name, commit) in &refs.named {
@@ -97,7 +101,12 @@ pub(crate) fn new_tips(in_copy: &AgentRepository, start: &Refs) -> Vec<KeptRef> 
         .iter()
         .filter_map(|(_, message)| commit_left_by(message))
         .collect();
-    for commit in git.existing(left).unwrap_or_default() {
+    let mut left = git.existing(left).unwrap_or_default();
+    // The copy's reflog starts as the user's, and each of its commits would be compared with every tip.
+    let in_project = original.existing(left.iter().map(String::as_str));
+    let in_project = in_project.unwrap_or_default();
+    left.retain(|commit| !in_project.contains(commit));
+    for commit in left {
         if !tips.iter().any(|tip| git.is_ancestor(&commit, &tip.commit)) {
             tips.push(detached(&commit));
         }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use depute_testkit::{World, tree};
-use depute_types::{Isolation, IsolationState};
+use depute_types::{FileChange, Isolation, IsolationState};
 
 use crate::support::*;
 
@@ -100,4 +100,34 @@ fn the_copys_own_path_becomes_the_projects() {
         world.sh("cat link; readlink link"),
         format!("{0}\n{0}/text\n", world.project)
     );
+}
+
+#[test]
+fn a_file_that_git_only_rewrote_keeps_its_mode_beside_other_changes() {
+    let world = project(&format!("echo 1 | tee private > other; {COMMIT}"));
+    world.sh("echo 2 > private; chmod 600 private");
+    let work = work_of(&world, "git stash -q; git stash pop -q; echo 2 >> other");
+    assert_eq!(paths(&work), ["other"]);
+}
+
+#[test]
+fn braces_in_an_ignore_file_are_no_choice() {
+    let world = project(&format!("echo '*.{{js,map}}' > .gitignore; {COMMIT}"));
+    assert_eq!(paths(&work_of(&world, "echo > new.js")), ["new.js"]);
+}
+
+#[test]
+fn an_edit_in_a_rebuilt_folder_conflicts_with_one_that_the_user_made_meanwhile() {
+    let file = "node_modules/x/index.js";
+    let world = World::new();
+    world.write(file, "1\n2\n3\n");
+    let copy = make_copy(&world);
+    let write = FileChange::new(file.into(), Some((b"1\n2\n3\n", 0o644)), b"A\n2\n3\n");
+    copy.note_written(write).unwrap();
+    fs::write(copy.root().join(file), "A\n2\n3\n").unwrap();
+    world.write(file, "1\n2\nC\n");
+
+    let outcome = merge(&world, &copy.changes().unwrap());
+    assert_eq!(outcome.state, IsolationState::Conflict);
+    assert_eq!(world.read(file), "1\n2\nC\n");
 }

@@ -109,6 +109,13 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// Whether a file is exactly as the latest undo of it left it.
+    fn is_as_undone(&self, path: &Utf8Path, current: &State) -> bool {
+        let mut undone = self.record.undos.iter().rev().flat_map(|undo| &undo.files);
+        let latest = undone.find(|file| file.path == path);
+        latest.is_some_and(|file| matches!(&file.after[..], [after] if after == current))
+    }
+
     /// Plans to bring a file as close to its `original` state as is safe.
     fn plan_file(
         &self,
@@ -127,7 +134,7 @@ impl<'a> Scope<'a> {
         };
         let was_undone_here = changes.standing != Standing::Written
             && changes.undone_in.as_ref() == Some(&self.record.project);
-        if was_undone_here && changes.is_as_left(&current) {
+        if was_undone_here && changes.is_as_left(&current) && !self.is_as_undone(path, &current) {
             // Someone has made the same change again since the last undo, so it is theirs.
             return;
         }

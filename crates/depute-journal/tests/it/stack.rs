@@ -79,3 +79,15 @@ fn a_change_that_was_applied_and_undone_can_be_applied_again() {
         assert!(!journal.read("run").unwrap().can_redo());
     }
 }
+
+#[test]
+fn an_undo_goes_on_from_a_state_that_looks_like_the_runs_last() {
+    let world = project("echo A > text");
+    run_turn(&world, &["echo > script; echo B > text"]);
+    run_turn(&world, &["echo C > text"]);
+    run_turn(&world, &["chmod +x script; echo B > text"]);
+    for _ in 0..3 {
+        undo_last_turn(&world);
+    }
+    assert_eq!(world.sh("ls; cat text"), "text\nA\n");
+}
