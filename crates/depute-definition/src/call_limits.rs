@@ -11,7 +11,11 @@ pub fn denying_tools(list: &Value) -> Result<Restrictions, Diagnostic> {
     let file = format!("---\nname: call\ndisallowedTools: {list}\n---\n");
     let reading = Reading::of(&file, Origin::native());
     match (reading.definition, reading.diagnostics.into_iter().next()) {
-        (Some(agent), _) => Ok(agent.restrictions().inherited()),
+        (Some(agent), _) => {
+            // A descendant doesn't inherit a list of tools, which is where the file's agent loses `git`.
+            let denials = agent.restrictions().inherited();
+            Ok(denials.only_tools(&agent.rights.allowed))
+        }
         (None, error) => {
             Err(error.unwrap_or_else(|| Diagnostic::error("`disallowedTools` can't be read")))
         }

@@ -113,23 +113,46 @@ impl HookList {
         // People often leave out the inner list, and put the command beside its matcher.
         let handlers = group.get("hooks").unwrap_or(group);
         for handler in one_or_many(handlers) {
-            let mut hook = read_handler(event, handler);
-            match tool_of_rule(matcher) {
-                Some(tool) => {
-                    hook.matcher = tool.into();
-                    hook.condition.get_or_insert_with(|| matcher.into());
+            for matcher in separate_rules(matcher) {
+                let mut hook = read_handler(event, handler);
+                match tool_of_rule(matcher) {
+                    Some(tool) => {
+                        hook.matcher = tool.into();
+                        hook.condition.get_or_insert_with(|| matcher.into());
+                    }
+                    None => hook.matcher = matcher.into(),
                 }
-                None => hook.matcher = matcher.into(),
+                self.hooks.push(hook);
             }
-            self.hooks.push(hook);
         }
+    }
+}
+
+/// The alternatives of a matcher such as `Write|Bash(rm *)`, if one is a rule. Any other matcher stays whole.
+fn separate_rules(matcher: &str) -> Vec<&str> {
+    let mut depth = 0_usize;
+    let is_separator = |c| {
+        match c {
+            '(' => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == '|' && depth == 0
+    };
+    let alternatives: Vec<_> = matcher.split(is_separator).map(str::trim).collect();
+    if alternatives.iter().any(|it| tool_of_rule(it).is_some()) {
+        alternatives
+    } else {
+        vec![matcher]
     }
 }
 
 /// The tool of a matcher that is written as a rule, such as `Bash(git push:*)`. As an expression, that would match nothing.
 fn tool_of_rule(matcher: &str) -> Option<&str> {
     let (tool, _) = matcher.strip_suffix(')')?.split_once('(')?;
-    let is_name = !tool.is_empty() && tool.chars().all(char::is_alphabetic);
+    // Other names with an underscore begin an expression, such as `mcp__docs__(read|write)`.
+    let is_name = (!tool.is_empty() && tool.chars().all(char::is_alphabetic))
+        || crate::tool_calls::built_in_tools().any(|name| name == tool);
     (is_name && !Matcher::new(matcher).matches_a_built_in_tool()).then_some(tool)
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{files, locations::Locations};
 
-/// Whose a file of Claude Code's settings is.
+/// The level at which one of Claude Code's settings files applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SettingsLevel {
     /// The user's, for every project.
@@ -16,16 +16,16 @@ pub enum SettingsLevel {
     Home,
     /// The project's.
     Project,
-    /// Those of a subfolder of the project, on the way to where the user started. Only their limits count.
+    /// Those of a subfolder of the project, on the way to where the user started. Only their limits and `enabledPlugins` count.
     Subfolder,
-    /// Those of the repository around the project. Only their `deny` and `ask` rules count.
+    /// Those of the repository around the project. Only their `deny` and `ask` rules, and their `enabledPlugins`, count.
     Repository,
     /// An administrator's.
     Managed,
 }
 
 impl SettingsLevel {
-    /// Whose word the file's hooks and rules are.
+    /// Who the file's hooks and rules come from, which decides whether they need trust.
     pub fn owner(self) -> Owner {
         match self {
             Self::Project | Self::Subfolder | Self::Repository => Owner::Project,

@@ -143,10 +143,14 @@ pub struct PatternList {
 }
 
 impl PatternList {
-    /// Whether the list allows some calls and denies none, as `Bash(git diff *)` does in a list of tools.
+    /// Whether the list asks for all of a tool's calls but some, as `Bash(git diff *)` does in a list of tools.
     pub(crate) fn only_lists_calls(&self) -> bool {
-        let has = |verdict| self.entries.iter().any(|rule| rule.verdict == verdict);
-        has(Verdict::Allow) && !has(Verdict::Deny)
+        let [first, listed @ ..] = &self.entries[..] else {
+            return false;
+        };
+        first.verdict == Verdict::Ask
+            && !listed.is_empty()
+            && listed.iter().all(|rule| rule.verdict == Verdict::Allow)
     }
 }
 

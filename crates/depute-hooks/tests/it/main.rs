@@ -155,3 +155,22 @@ fn a_matcher_that_is_written_as_a_rule_is_a_condition() {
     assert!(Matcher::new("^bash$").matches_tool("bash"));
     assert!(!Matcher::new("Bsh").matches_a_built_in_tool());
 }
+
+#[test]
+fn each_rule_among_a_matchers_alternatives_gets_a_hook() {
+    let read = |matcher: &str| {
+        let written = json!({"PreToolUse": [{"matcher": matcher, "command": "x"}]});
+        let hooks = read_hooks(&written, &Default::default()).hooks;
+        let describe = |hook: &depute_types::Hook| json!([hook.matcher, hook.condition]);
+        Value::from_iter(hooks.iter().map(describe))
+    };
+    assert_eq!(
+        read("Write|Bash(rm a|b)"),
+        json!([["Write", null], ["Bash", "Bash(rm a|b)"]])
+    );
+    assert_eq!(
+        read("write_file(b)"),
+        json!([["write_file", "write_file(b)"]])
+    );
+    assert_eq!(read("mcp__a__(b|c)"), json!([["mcp__a__(b|c)", null]]));
+}

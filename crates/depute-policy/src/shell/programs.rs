@@ -1,5 +1,7 @@
 //! What is known about particular programs, their options and their variables.
 
+use std::collections::BTreeSet;
+
 use super::words::Word;
 
 /// These run their command as it would run without them.
@@ -94,17 +96,29 @@ fn may_take_a_value(argument: &str) -> bool {
 /// The indices at which the command that a wrapper runs may start among its `arguments`.
 pub(super) fn wrapped_command_candidates(wrapper: &str, arguments: &[Word]) -> Vec<usize> {
     let candidates = first_operand_candidates(wrapper, arguments);
-    // A number, as in `timeout 5`, has been skipped already.
-    let first_is_own =
-        WRAPPERS_WITH_AN_OPERAND.contains(&wrapper) && !arguments.iter().take(4).any(is_number);
-    match candidates.first() {
-        Some(&own_operand) if first_is_own => {
-            let skipped = own_operand + 1;
-            let later = first_operand_candidates(wrapper, &arguments[skipped..]);
-            later.into_iter().map(|index| skipped + index).collect()
-        }
-        _ => candidates,
+    let Some(&first) = candidates.first() else {
+        return candidates;
+    };
+    if !WRAPPERS_WITH_AN_OPERAND.contains(&wrapper) {
+        return candidates;
     }
+    // Numbers have been skipped. One of them may be the wrapper's own operand, as in `timeout 5`, or an option's value.
+    let mut starts = BTreeSet::new();
+    for index in (0..first).filter(|&index| is_number(&arguments[index])) {
+        let previous = arguments[..index].last().map_or("", |word| &word.text);
+        if !may_take_a_value(previous) {
+            return candidates;
+        }
+        if !options_with_a_value(wrapper).contains(&previous) {
+            starts.extend(&candidates);
+        }
+    }
+    for own_operand in candidates {
+        let skipped = own_operand + 1;
+        let later = first_operand_candidates(wrapper, &arguments[skipped..]);
+        starts.extend(later.into_iter().map(|index| skipped + index));
+    }
+    starts.into_iter().collect()
 }
 
 /// Whether this argument of a wrapper leaves the wrapped command as it is.

@@ -200,8 +200,9 @@ impl Unwrapper<'_> {
 
     /// Adds the script that a shell with these arguments runs.
     fn add_shell_script(&mut self, arguments: &[Word]) {
-        if let Some((_, after_flag)) = split_after_command_flag(arguments) {
-            let script = after_flag.iter().find(|word| !is_shell_option(word));
+        if let Some((options, _)) = split_after_command_flag(arguments) {
+            let script = shell_operands(arguments).find(|&index| index >= options.len());
+            let script = script.map(|index| &arguments[index]);
             self.builder
                 .add_nested_script(script.unwrap_or(&Word::unknown()));
             return;
@@ -211,7 +212,10 @@ impl Unwrapper<'_> {
                 .iter()
                 .any(|word| word.text == option)
         };
-        match arguments.iter().find(|word| !is_shell_option(word)) {
+        match shell_operands(arguments)
+            .next()
+            .map(|index| &arguments[index])
+        {
             Some(file) if !has_option("-s") => self.add_script_file(&file.text),
             _ if has_option("--version") || has_option("--help") => {}
             _ => self.add_script_file("/dev/stdin"),
@@ -296,20 +300,38 @@ fn sets_a_shared_variable(program: &str, arguments: &[Word]) -> bool {
 
 /// The arguments that a shell itself reads, as opposed to its script's.
 fn shell_options(arguments: &[Word]) -> &[Word] {
-    match programs::first_operand_candidates("sh", arguments).last() {
-        Some(&operand) => &arguments[..operand],
-        None => arguments,
-    }
+    let Some(first_operand) = shell_operands(arguments).next() else {
+        return arguments;
+    };
+    // What looks like an operand may be the value of an option that isn't known.
+    let rest = &arguments[first_operand.saturating_sub(1)..];
+    let candidates = programs::first_operand_candidates("sh", rest);
+    let after_rest = candidates.last().map_or(0, |&index| rest.len() - index);
+    &arguments[..first_operand.max(arguments.len() - after_rest)]
 }
 
-fn is_shell_option(word: &Word) -> bool {
-    word.text.starts_with(['-', '+']) || word.text == "pipefail"
+/// The indices of a shell's arguments that are neither an option nor its value.
+fn shell_operands(arguments: &[Word]) -> impl Iterator<Item = usize> {
+    let mut values_due = 0;
+    (0..arguments.len()).filter(move |&index| {
+        let word = &arguments[index];
+        if values_due > 0 {
+            values_due -= 1;
+            return false;
+        }
+        values_due = match short_flags(word) {
+            // Each of these takes a name, as in `-eo pipefail`.
+            Some(letters) => letters.matches(['o', 'O']).count(),
+            None => usize::from(matches!(&*word.text, "--rcfile" | "--init-file")),
+        };
+        !word.text.starts_with(['-', '+'])
+    })
 }
 
-/// The letters of an argument such as `-euo`.
+/// The letters of an argument such as `-euo` or `+x`.
 fn short_flags(word: &Word) -> Option<&str> {
     word.text
-        .strip_prefix('-')
+        .strip_prefix(['-', '+'])
         .filter(|letters| !letters.starts_with('-'))
 }
 

@@ -137,3 +137,25 @@ fn patterns_decide_a_tool_only_while_nothing_else_asks_for_it() {
     assert!(by_patterns.clone().and(&asking).always_asks_for("bash"));
     assert!(asking.and(&by_patterns).always_asks_for("bash"));
 }
+
+#[test]
+fn a_list_that_asks_for_some_calls_binds_descendants_and_one_that_only_names_calls_does_not() {
+    use depute_rights::{
+        PatternList, Permission, RuleSource,
+        Verdict::{Allow, Ask},
+    };
+
+    let is_inherited = |rules: [(_, &str); 2]| {
+        let rule = |(verdict, calls): (_, &str)| {
+            Permission::new(verdict, calls.parse().unwrap(), RuleSource::AgentFile)
+        };
+        let list = PatternList {
+            entries: rules.map(rule).into(),
+            ..PatternList::default()
+        };
+        let inherited = Restrictions::default().by_patterns(&[list]).inherited();
+        !inherited.patterns().is_empty()
+    };
+    assert!(is_inherited([(Allow, "bash"), (Ask, "bash(echo *)")]));
+    assert!(!is_inherited([(Ask, "bash"), (Allow, "bash(echo *)")]));
+}
