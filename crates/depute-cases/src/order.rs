@@ -27,6 +27,7 @@ pub(crate) fn of_timeline(timeline: &[(RunId, Moment)]) -> Vec<String> {
         let count = match moment {
             Moment::Finished => {
                 is_ending.insert(agent);
+                // Its last reply, and its end.
                 2
             }
             Moment::Replied if is_ending.remove(agent) => 0,
@@ -39,7 +40,7 @@ pub(crate) fn of_timeline(timeline: &[(RunId, Moment)]) -> Vec<String> {
     steps
 }
 
-/// What else timing and the models have decided for each agent that it is about, by [`agent_key`].
+/// Each agent's [`Pace`], by [`agent_key`]: when it heard of a child's end, and how much of a result its model could take.
 pub(crate) fn paces(timeline: &[(RunId, Moment)]) -> BTreeMap<String, Pace> {
     let mut paces: BTreeMap<String, Pace> = BTreeMap::new();
     let mut reply_counts: HashMap<&RunId, usize> = HashMap::new();

@@ -7,10 +7,12 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use depute::frontmatter::{decode, decode_lossy};
+use rustix::termios::{QueueSelector, tcflush};
 use serde_json::Value;
 
 use crate::{
     args::{InputArg, SchemaArg},
+    output::{self, Stream},
     terminal,
 };
 
@@ -101,4 +103,15 @@ fn display_name(path: &str) -> &str {
     } else {
         path
     }
+}
+
+/// Shows `question`, and reads one line from the terminal. It is `None` once the input has ended.
+pub(crate) fn ask_line(question: &str) -> Option<String> {
+    output::flush();
+    // What was typed before the question was shown is no answer to it.
+    let _ = tcflush(std::io::stdin(), QueueSelector::IFlush);
+    Stream::Err.send(question.into());
+    output::flush();
+    let line = std::io::stdin().lines().next()?.ok()?;
+    Some(line.trim().to_owned())
 }

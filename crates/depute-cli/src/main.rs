@@ -1,6 +1,7 @@
 //! The `depute` command.
 
 mod advice;
+mod answer;
 mod approver;
 mod args;
 mod browser;
@@ -15,6 +16,7 @@ mod manual;
 mod markdown;
 mod output;
 mod progress;
+mod resume_hint;
 mod running;
 mod signals;
 mod terminal;

@@ -15,8 +15,8 @@ pub(crate) struct KnownCache {
     pub(crate) name: &'static str,
     /// The variables that move it.
     pub(crate) variables: &'static [&'static str],
-    /// Whether its tool writes there even in order to read, as for a lock.
-    pub(crate) is_written_to_read: bool,
+    /// Whether its tool needs write access even to read the cache, for example to take a lock.
+    pub(crate) needs_write_to_read: bool,
     /// Whether its tool writes only the files at its top in order to read, as for an index.
     pub(crate) has_written_index: bool,
     /// The file that a project must have for this cache to count.
@@ -59,7 +59,7 @@ const fn cache(
         parent,
         name,
         variables,
-        is_written_to_read: false,
+        needs_write_to_read: false,
         has_written_index: false,
         only_beside: None,
         installations: &[],
@@ -71,7 +71,7 @@ const fn cache(
 
 impl KnownCache {
     const fn written_to_read(mut self) -> Self {
-        self.is_written_to_read = true;
+        self.needs_write_to_read = true;
         self
     }
 

@@ -258,7 +258,7 @@ impl Reach {
     }
 
     /// Whether this real path is protected.
-    pub fn protects(&self, path: &Utf8Path) -> bool {
+    pub(crate) fn protects(&self, path: &Utf8Path) -> bool {
         is_in(&self.protected, path)
     }
 

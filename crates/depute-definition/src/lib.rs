@@ -5,6 +5,7 @@ mod codex;
 mod definition;
 mod dialect;
 mod draft;
+mod foreign_tools;
 mod git_access;
 mod hooks;
 mod keys;

@@ -7,8 +7,8 @@ use depute_text::quoted;
 use crate::{
     Definition, Unmet,
     definition::ToolMention,
+    foreign_tools::MissingTool,
     tool_names::{self, Sense},
-    unmet::MissingTool,
     words::within_one_edit,
 };
 

@@ -1,6 +1,6 @@
 //! Reads `mcpServers`. Only the names and the lists of tools count: an agent's file never starts a server.
 
-use depute_rights::{ToolSet, is_of_servers};
+use depute_rights::{ToolSet, looks_like_server_tool};
 use serde_json::Value;
 
 use crate::{values::split_at_commas, words::normalize};
@@ -68,7 +68,7 @@ fn full_names(server: &str, list: &Value) -> Vec<String> {
         .map_or(std::slice::from_ref(list), Vec::as_slice);
     split_at_commas(items.iter().filter_map(Value::as_str))
         .map(|tool| {
-            if is_of_servers(tool) {
+            if looks_like_server_tool(tool) {
                 tool.to_owned()
             } else {
                 format!("mcp__{server}__{tool}")

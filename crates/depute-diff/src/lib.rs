@@ -9,5 +9,5 @@ mod unified;
 
 pub use compare::{common_ends, compare};
 pub use excerpts::{Excerpt, excerpts};
-pub use lines::{LineKind, lines};
+pub use lines::{LineKind, first_path, lines};
 pub use unified::{unified, unified_as_text};

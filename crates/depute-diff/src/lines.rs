@@ -43,3 +43,11 @@ pub fn lines(diff: &str) -> impl Iterator<Item = (LineKind, &str)> {
         }
     })
 }
+
+/// The path of the first file in a diff from [`unified`](crate::unified), be that file new, changed or removed.
+pub fn first_path(diff: &str) -> &str {
+    let mut header = diff.lines();
+    let old = header.next().and_then(|line| line.strip_prefix("--- a/"));
+    let new = header.next().and_then(|line| line.strip_prefix("+++ b/"));
+    new.or(old).unwrap_or_default()
+}

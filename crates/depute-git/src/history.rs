@@ -101,7 +101,7 @@ impl GitFolder {
     }
 
     /// The latest commit in the history of `HEAD` that is in the history of `tips` too.
-    pub fn last_among(&self, tips: &[String]) -> Result<Option<String>, Error> {
+    pub fn latest_shared_with_head(&self, tips: &[String]) -> Result<Option<String>, Error> {
         let listed = self.list_revisions(&["--boundary"], &["HEAD".into()], tips)?;
         if listed.is_empty() {
             return Ok(Some(self.text(&["rev-parse", "HEAD"])?.trim().to_owned()));

@@ -13,7 +13,7 @@ const PER_AGENT: u64 = 2;
 const PER_COMMAND: u64 = 32;
 
 /// Lowers the numbers of parallel agents and commands to what the limit on open files allows.
-pub(crate) fn within_reach(mut limits: Limits) -> Limits {
+pub(crate) fn fit_to_open_file_limit(mut limits: Limits) -> Limits {
     let Some(max_open_files) = getrlimit(Resource::Nofile).current else {
         return limits;
     };

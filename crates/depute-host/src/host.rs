@@ -168,7 +168,7 @@ impl Host {
     }
 
     /// Why this model can't be called, such as for a missing key, in words for the user. Nothing is sent.
-    pub fn fault_of(&self, model: &ModelRef) -> Option<String> {
+    pub fn why_unusable(&self, model: &ModelRef) -> Option<String> {
         match self.catalog().spec(model) {
             Ok(spec) => self
                 .providers

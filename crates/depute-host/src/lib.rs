@@ -23,6 +23,7 @@ mod placeholders;
 mod project;
 #[cfg(feature = "mcp")]
 mod project_filter;
+mod project_steering;
 mod rules;
 mod run_error;
 mod runs;

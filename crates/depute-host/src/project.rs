@@ -288,7 +288,9 @@ impl Project {
             self.instructions.clone(),
             host.providers.clone(),
         )
-        .limits(descriptors::within_reach(host.settings.limits.clone()))
+        .limits(descriptors::fit_to_open_file_limit(
+            host.settings.limits.clone(),
+        ))
         .auto_approve(guards.auto_approve)
         .read_only(guards.read_only)
         .allow_network(guards.network)

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use depute_isolation::Copies;
 use depute_journal::{Journal, JournalError, Prune, Pruned};
 use depute_sandbox::{Sandbox, ScratchFolder};
 use depute_snapshot::KilledWatch;
 use depute_types::{KeptChange, RunId};
 
-use crate::{Host, Project, RunError, Steering, steering};
+use crate::{Host, Project};
 
 impl Host {
     /// The recorded runs, as seen from the project at this real path.
@@ -59,49 +59,11 @@ impl Project {
         self.host().journal(self.root())
     }
 
-    /// Steers an agent or a background command of a run that another process is running, and returns its full id.
-    ///
-    /// `id` is such as `RUN.2`, `RUN.2.c1` or `last.2`. After a stop, this waits until the agent has ended. Within
-    /// one process, use the run's [handle](crate::RunHandle::send).
-    pub fn steer(&self, id: &str, steering: Steering) -> Result<RunId, RunError> {
-        match &steering {
-            Steering::Send(text) if text.trim().is_empty() => return Err(RunError::EmptyMessage),
-            Steering::Send(text) if text.len() > steering::MAX_MESSAGE_BYTES => {
-                return Err(RunError::LongMessage);
-            }
-            _ => {}
-        }
-        let (run, path) = RunId::split(id);
-        let root = self.journal().read(run)?.root;
-        let target = path.map_or_else(|| root.own.id.clone(), |path| root.own.id.join(path));
-        match steering::steer(&self.address_file(&target), &target, steering) {
-            Ok(true) => Ok(target),
-            Ok(false) => match (root.find(&target), path) {
-                (None, Some(path))
-                    if !root.agents().any(|agent| agent.awaited.contains(&target)) =>
-                {
-                    Err(RunError::NoSuchChild {
-                        run: root.own.id,
-                        number: path.into(),
-                    })
-                }
-                _ => Err(RunError::NotRunning(target)),
-            },
-            Err(error) => Err(RunError::Unreachable(target, error)),
-        }
-    }
-
-    /// The file that says how to reach the run of this agent while it is running.
-    pub(crate) fn address_file(&self, agent: &RunId) -> Utf8PathBuf {
-        let folder = self.host().environment.state().join("live");
-        folder.join(agent.root().as_str())
-    }
-
     /// Removes old records, with their runs' long answers and private copies.
     pub fn prune_runs(&self, options: Prune) -> Result<Pruned, JournalError> {
         let host = self.host();
         let journal = self.journal();
-        let pruned = journal.prune_with(options, |project, agent| {
+        let pruned = journal.prune(options, |project, agent| {
             host.may_have_work_in_copy(project, agent)
         })?;
         let copies = host.environment.copies();

@@ -57,7 +57,7 @@ impl Host {
                 Some(seconds) => Duration::from_secs(seconds.get().into()),
                 None => self.settings.limits.stall_timeout,
             };
-            let server = Server::with_patience(name, endpoint, timeout).always(settings.always);
+            let server = Server::with_timeout(name, endpoint, timeout).always(settings.always);
             servers.push((name.clone(), server));
         }
         servers

@@ -27,72 +27,67 @@ impl WorkingCopy {
 
     /// Returns everything that was done in the copy, and a warning for each thing that can't be kept.
     pub fn harvest(&self) -> Result<(KeptChange, Vec<String>), Error> {
-        gather(self)
-    }
-}
+        let write_log = WriteLog::read(&self.folder);
+        let TreeChanges {
+            mut changes,
+            new_repositories,
+            dropped,
+        } = edits::find(self, &write_log)?;
 
-/// Returns the agent's work, and a warning for each thing that can't be kept.
-fn gather(copy: &WorkingCopy) -> Result<(KeptChange, Vec<String>), Error> {
-    let write_log = WriteLog::read(&copy.folder);
-    let TreeChanges {
-        mut changes,
-        new_repositories,
-        dropped,
-    } = edits::find(copy, &write_log)?;
-
-    let mut harvest = Harvest {
-        copy,
-        commits: Vec::new(),
-        surprises: Vec::new(),
-        warnings: Vec::new(),
-    };
-    harvest.warn_of_replaced_links();
-    harvest.warn_of_files_outside_project();
-    harvest.warn_of_dropped_changes(&dropped);
-    for tree in &new_repositories {
-        harvest.drop_new_repository(tree, &mut changes);
-    }
-
-    let mut changes_by_repository = BTreeMap::<_, Vec<_>>::new();
-    for change in changes {
-        let index = repository_index(copy, &change.edit.path);
-        changes_by_repository.entry(index).or_default().push(change);
-    }
-    let mut on_same_base = Vec::new();
-    for (index, repository) in copy.manifest.repositories.iter().enumerate() {
-        let Some(inspector) = Inspector::new(copy, repository, &write_log) else {
-            continue;
+        let mut harvest = Harvest {
+            copy: self,
+            commits: Vec::new(),
+            surprises: Vec::new(),
+            warnings: Vec::new(),
         };
-        harvest.add_commits(&inspector)?;
-        let changes = changes_by_repository.entry(Some(index)).or_default();
-        if copy.has_lost(repository) {
-            harvest.add_removed_repository(&repository.tree, changes);
-        } else if let Some(surprise) = inspector.check_base(changes)? {
-            harvest.add_other_base(&inspector, surprise);
-        } else {
-            on_same_base.push((index, inspector));
+        harvest.warn_of_replaced_links();
+        harvest.warn_of_files_outside_project();
+        harvest.warn_of_dropped_changes(&dropped);
+        for tree in &new_repositories {
+            harvest.drop_new_repository(tree, &mut changes);
         }
-    }
 
-    let mut changes: Vec<_> = changes_by_repository.into_values().flatten().collect();
-    changes.retain(|change| !is_only_rewritten(change));
-    if changes.is_empty() {
-        // With no change to merge, nothing can be a surprise.
-        harvest.surprises.clear();
-        return Ok(harvest.finish(Vec::new()));
+        let mut changes_by_repository = BTreeMap::<_, Vec<_>>::new();
+        for change in changes {
+            let index = repository_index(self, &change.edit.path);
+            changes_by_repository.entry(index).or_default().push(change);
+        }
+        let mut on_same_base = Vec::new();
+        for (index, repository) in self.manifest.repositories.iter().enumerate() {
+            let Some(inspector) = Inspector::new(self, repository, &write_log) else {
+                continue;
+            };
+            harvest.add_commits(&inspector)?;
+            let changes = changes_by_repository.entry(Some(index)).or_default();
+            if self.has_lost(repository) {
+                harvest.add_removed_repository(&repository.tree, changes);
+            } else if let Some(surprise) = inspector.check_base(changes)? {
+                harvest.add_other_base(&inspector, surprise);
+            } else {
+                on_same_base.push((index, inspector));
+            }
+        }
+
+        let mut changes: Vec<_> = changes_by_repository.into_values().flatten().collect();
+        changes.retain(|change| !is_only_rewritten(change));
+        if changes.is_empty() {
+            // With no change to merge, nothing can be a surprise.
+            harvest.surprises.clear();
+            return Ok(harvest.finish(Vec::new()));
+        }
+        edits::sort_by_path(&mut changes);
+        for (index, inspector) in on_same_base {
+            let in_repository: Vec<_> = changes
+                .iter()
+                .filter(|change| repository_index(self, &change.edit.path) == Some(index))
+                .collect();
+            harvest
+                .surprises
+                .extend(lost_work::find(&inspector, &in_repository, &changes)?);
+        }
+        harvest.add_surprises_of_earlier_work(&changes);
+        Ok(harvest.finish(changes))
     }
-    edits::sort_by_path(&mut changes);
-    for (index, inspector) in on_same_base {
-        let in_repository: Vec<_> = changes
-            .iter()
-            .filter(|change| repository_index(copy, &change.edit.path) == Some(index))
-            .collect();
-        harvest
-            .surprises
-            .extend(lost_work::find(&inspector, &in_repository, &changes)?);
-    }
-    harvest.add_surprises_of_earlier_work(&changes);
-    Ok(harvest.finish(changes))
 }
 
 /// Returns the index in the manifest of the innermost repository that contains `path`.

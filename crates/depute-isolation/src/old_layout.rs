@@ -229,7 +229,10 @@ impl<'a> OldCopy<'a> {
         let Some(uncommitted) = &self.manifest.uncommitted else {
             return Ok(());
         };
-        let merge_base = git.last_among(slice::from_ref(uncommitted)).ok().flatten();
+        let merge_base = git
+            .latest_shared_with_head(slice::from_ref(uncommitted))
+            .ok()
+            .flatten();
         if merge_base.is_none_or(|commit| commit == *uncommitted) {
             return Ok(());
         }

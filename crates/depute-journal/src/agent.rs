@@ -290,7 +290,7 @@ impl Agent {
             Entry::Started(_)
             | Entry::Writing(_)
             | Entry::CommandBegan { .. }
-            | Entry::Commanded(_)
+            | Entry::CommandChanged(_)
             | Entry::CommandEnded
             | Entry::BackgroundCommandBegan { .. }
             | Entry::BackgroundCommandEnded

@@ -16,7 +16,7 @@ use crate::{JournalError, delta::Delta, error::at, format, recent::Recent};
 /// A smaller version is always stored whole.
 const MIN_BYTES_FOR_DELTA: usize = 16 << 10;
 /// A larger version is never held in memory, and no diff shows it.
-pub(crate) const MAX_SMALL_BYTES: u64 = 8 << 20;
+pub(crate) const MAX_IN_MEMORY_BYTES: u64 = 8 << 20;
 /// A longer chain of deltas can only be a cycle.
 const MAX_DELTA_CHAIN: usize = 1 << 20;
 
@@ -99,7 +99,7 @@ pub(crate) fn open(folder: &Utf8Path, digest: &str) -> Result<Box<dyn Read>, Jou
     }
 }
 
-/// Opens and checks a version in the run's `folder`, if it is larger than [`MAX_SMALL_BYTES`].
+/// Opens and checks a version in the run's `folder`, if it is larger than [`MAX_IN_MEMORY_BYTES`].
 pub(crate) fn open_large(folder: &Utf8Path, digest: &str) -> Result<Option<File>, JournalError> {
     let path = folder.join(digest);
     if !is_large(&path) {
@@ -113,10 +113,10 @@ pub(crate) fn open_large(folder: &Utf8Path, digest: &str) -> Result<Option<File>
     Ok(Some(file))
 }
 
-/// Whether `file` exists, and is larger than [`MAX_SMALL_BYTES`].
+/// Whether `file` exists, and is larger than [`MAX_IN_MEMORY_BYTES`].
 pub(crate) fn is_large(file: &Utf8Path) -> bool {
     file.metadata()
-        .is_ok_and(|metadata| metadata.len() > MAX_SMALL_BYTES)
+        .is_ok_and(|metadata| metadata.len() > MAX_IN_MEMORY_BYTES)
 }
 
 /// Reads a version in the run's `folder`, and checks it against its digest.

@@ -10,7 +10,7 @@ use depute_sandbox::{Entry, Sandbox};
 use depute_types::Content;
 
 use crate::{
-    blobs::MAX_SMALL_BYTES,
+    blobs::MAX_IN_MEMORY_BYTES,
     error::RestoreError,
     format,
     state::{State, Version},
@@ -45,7 +45,7 @@ pub(crate) fn open(entry: &Entry) -> Result<Option<OpenFile>, RestoreError> {
         let content = Box::new(file);
         return Ok(Some(OpenFile { content, mode }));
     }
-    let Some((target, mode)) = entry.content(MAX_SMALL_BYTES)? else {
+    let Some((target, mode)) = entry.content(MAX_IN_MEMORY_BYTES)? else {
         return Ok(None);
     };
     let content = Box::new(Cursor::new(target));

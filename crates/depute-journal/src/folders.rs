@@ -62,7 +62,7 @@ impl Folders {
 
     /// Adds the folders that were created for a new file at `path`. Even a write that failed may
     /// have created them.
-    pub(crate) fn add_those_of(&mut self, path: &Utf8Path, attempt: &Attempt) {
+    pub(crate) fn add_created_for(&mut self, path: &Utf8Path, attempt: &Attempt) {
         if attempt.old.is_some() {
             return;
         }
@@ -81,7 +81,7 @@ impl Folders {
     /// Returns the changes, sorted by path, that revert the events that `counts` accepts.
     ///
     /// It skips a folder that someone else has since removed, created or given another mode.
-    pub(crate) fn way_back(
+    pub(crate) fn reverting_changes(
         &self,
         project: &Sandbox,
         counts: impl Fn(&FolderEvent) -> bool,

@@ -209,7 +209,7 @@ pub(crate) enum Entry {
     CommandBegan {
         snapshot: Utf8PathBuf,
     },
-    Commanded(StoredCommand),
+    CommandChanged(StoredCommand),
     CommandEnded,
     BackgroundCommandBegan {
         snapshot: Utf8PathBuf,

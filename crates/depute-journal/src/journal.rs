@@ -1,5 +1,7 @@
 //! Finds, reads, locks and starts the records of runs.
 
+mod undoing;
+
 use std::{
     cmp::Reverse,
     collections::BTreeMap,
@@ -12,14 +14,14 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::{OwnWrites, Sandbox, Writing};
+use depute_sandbox::OwnWrites;
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
 use crate::{
-    JournalError, Left, Record, Redone, Undo, Undone, disk,
+    JournalError, Record, disk,
     error::at,
-    format::{self, Entry, FORMAT, Header, LOG, Line, MOVES},
-    killed, lines, redo,
+    format::{self, FORMAT, Header, LOG, Line, MOVES},
+    killed, lines,
     replay::{Keep, Replay},
     spending::{self, Expense},
     timeline::{self, Moment},
@@ -226,65 +228,6 @@ impl Journal {
         Ok(Arc::new(writer.map_err(at(&folder))?))
     }
 
-    /// Reverts the file tools' edits and the merges of a run and its children.
-    pub fn undo(&self, id: &str) -> Result<Undone, JournalError> {
-        self.undo_with(id, Undo::default())
-    }
-
-    /// Reverts a run's changes as far as `options` say.
-    pub fn undo_with(&self, id: &str, options: Undo) -> Result<Undone, JournalError> {
-        self.move_files(id, |record, files, append| {
-            if options.dry_run {
-                let (undone, _) = undo::undo(record, files, options, |_| {});
-                return undone;
-            }
-            let writing = self.own_writes.as_ref().map(OwnWrites::begin);
-            let mut is_announced = false;
-            let announce = |planned| {
-                is_announced = append(Entry::Undoing(planned)).is_ok();
-            };
-            let (mut undone, stored) = undo::undo(record, files, options, announce);
-            note_written(writing, files, &undone.reverted);
-
-            let has_moved = !stored.files.is_empty() || !stored.folders.is_empty();
-            let has_outcome = has_moved || stored.has_recovered || !stored.left.is_empty();
-            // The next undo of one turn must know that this one has been here, even if it could change nothing.
-            let has_passed_a_turn =
-                options.last_turn && undo::latest_to_undo(record, files, options).is_some();
-            if !is_announced && !has_outcome && !has_passed_a_turn {
-                return undone;
-            }
-            let recorded = append(Entry::Undone(stored));
-            // The announcement alone is enough for a redo.
-            if let Err(error) = recorded
-                && has_moved
-                && !is_announced
-            {
-                undone.left.push(Left {
-                    path: ".".into(),
-                    reason: format!(
-                        "this undo could not be recorded, so no redo can take it back: {error}"
-                    ),
-                });
-            }
-            undone
-        })
-    }
-
-    /// Takes back a run's latest undo. A further call takes back the one before that.
-    pub fn redo(&self, id: &str) -> Result<Redone, JournalError> {
-        self.move_files(id, |record, files, append| {
-            let writing = self.own_writes.as_ref().map(OwnWrites::begin);
-            let (redone, entry) = redo::redo(record, files);
-            note_written(writing, files, &redone.restored);
-            if let Some(entry) = entry {
-                // If this fails, a further redo finds the files as it would leave them.
-                let _ = append(entry);
-            }
-            redone
-        })
-    }
-
     /// Locks a run's record, completes it if its process was killed, and replays it.
     fn lock_record(&self, id: &str) -> Result<LockedRecord, JournalError> {
         let folder = self.find(id)?;
@@ -305,37 +248,6 @@ impl Journal {
             replay,
             project,
         })
-    }
-
-    /// Locks a run's record for an undo or a redo. `work` gets the record, the project's files, and a function that
-    /// appends an entry.
-    fn move_files<T>(
-        &self,
-        id: &str,
-        work: impl FnOnce(&Record, &Sandbox, &dyn Fn(Entry) -> io::Result<()>) -> T,
-    ) -> Result<T, JournalError> {
-        let LockedRecord {
-            folder,
-            file,
-            mut replay,
-            project,
-        } = self.lock_record(id)?;
-        let files = disk::open_project(&project)?;
-        replay.settle(Some(&files));
-        let id = replay.root.clone();
-        let mut deferred_lines = Vec::new();
-        if let Some(upgrade) = replay.upgrade() {
-            deferred_lines.push(Line::new(&id, upgrade));
-        }
-        let writer = Writer::new(file, replay.length, folder.clone(), project.clone())
-            .map_err(at(&folder))?;
-        let writer = writer.with_deferred_lines(deferred_lines);
-        let append = |entry| {
-            writer.append_deferred()?;
-            writer.append_line(Line::new(&id, entry))
-        };
-        let record = replay.into_record(project, self.variables.clone())?;
-        Ok(work(&record, &files, &append))
     }
 
     /// Removes one run's record.
@@ -430,14 +342,6 @@ fn list_run(folder: &Utf8Path) -> Option<ListedRun> {
 fn is_valid_id(id: &RunId) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
     !id.as_str().is_empty() && id.as_str().bytes().all(is_allowed)
-}
-
-fn note_written(writing: Option<Writing<'_>>, project: &Sandbox, paths: &[Utf8PathBuf]) {
-    if let Some(writing) = writing {
-        for path in paths {
-            writing.note(&project.base().join(path));
-        }
-    }
 }
 
 /// Opens a record with its lock. A reader holds the lock for a moment too, so it is tried a few times.

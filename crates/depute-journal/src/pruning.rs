@@ -38,21 +38,11 @@ pub struct Pruned {
 }
 
 impl Journal {
-    /// Removes this project's runs that haven't been written to for `age`, unless they hold an
-    /// unapplied change.
-    pub fn prune(&self, age: Duration) -> Result<Pruned, JournalError> {
-        let options = Prune {
-            age,
-            ..Prune::default()
-        };
-        self.prune_with(options, |_, _| true)
-    }
-
     /// Removes the runs that `options` select.
     ///
     /// For each agent that was stopped in a private copy, `has_work_in_copy` gets the project and the
     /// agent, and says whether that copy has work in it.
-    pub fn prune_with(
+    pub fn prune(
         &self,
         options: Prune,
         has_work_in_copy: impl Fn(&Utf8Path, &RunId) -> bool,

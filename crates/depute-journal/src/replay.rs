@@ -75,7 +75,7 @@ pub(crate) struct Replay {
     /// The files that an undo had to leave, each with the reason.
     not_undone: BTreeMap<Utf8PathBuf, String>,
     had_commands: bool,
-    /// The number of [`Entry::Commanded`] lines.
+    /// The number of [`Entry::CommandChanged`] lines.
     command_count: usize,
     /// How many prompts the root agent has had after its first.
     turn: usize,
@@ -168,11 +168,11 @@ impl Replay {
             Entry::Moved { project } => self.move_to(project),
             Entry::Writing(change) => self.begin_write(&id, change)?,
             Entry::CommandBegan { snapshot } => {
-                // A hook, or a skill's command, is no call of the agent's.
+                // Hooks and skills run commands without a tool call, so no `Calling` line sets this.
                 self.had_commands = true;
                 self.begin_command(&id, snapshot)?
             }
-            Entry::Commanded(command) => self.add_command_changes(&id, command)?,
+            Entry::CommandChanged(command) => self.add_command_changes(&id, command)?,
             Entry::CommandEnded => self.agents.get_mut(&id)?.command = None,
             Entry::BackgroundCommandBegan { snapshot } => {
                 self.begin_background_command(&id, snapshot)?
@@ -311,7 +311,7 @@ impl Replay {
                     child.transcript.own.background = true;
                 }
             }
-            // Its command is no call of the agent's.
+            // A verification runs its command without a tool call, so no `Calling` line sets this.
             Entry::Verified(_) => self.had_commands = true,
             Entry::Calling { index } => {
                 let agent = self.agents.get_mut(id)?;

@@ -26,7 +26,7 @@ pub struct Expense {
 
 /// The few keys of a line that matter here. Skipping the others spares the copying of every message.
 #[derive(Deserialize)]
-struct BriefLine {
+struct ExpenseLine {
     run: RunId,
     at: u64,
     #[serde(rename = "type")]
@@ -45,7 +45,7 @@ pub(crate) fn read(folder: &Utf8Path) -> Result<Vec<Expense>, JournalError> {
     let mut project = header.project;
     let mut names = HashMap::new();
     let mut expenses = Vec::new();
-    while let Some(line) = lines.next::<BriefLine>()? {
+    while let Some(line) = lines.next::<ExpenseLine>()? {
         match &*line.kind {
             "started" => names.extend(line.agent.map(|name| (line.run, name))),
             "moved" => project = line.project.unwrap_or(project),

@@ -152,7 +152,7 @@ pub(crate) fn undo(
     }
     let mut unconfirmed = scope.unconfirmed();
     scope.plan_files(&unconfirmed, &mut mover);
-    let folders = record.folders.way_back(project, |event| {
+    let folders = record.folders.reverting_changes(project, |event| {
         scope.includes(event.turn, event.is_by_command, event.is_background)
     });
 

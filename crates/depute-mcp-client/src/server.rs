@@ -68,12 +68,12 @@ struct Running {
 impl Server {
     /// A server that isn't started yet, and that may take five minutes for a call.
     pub fn new(name: impl Into<String>, endpoint: impl Into<Endpoint>) -> Self {
-        Self::with_patience(name, endpoint, Duration::from_secs(300))
+        Self::with_timeout(name, endpoint, Duration::from_secs(300))
     }
 
     /// A server that isn't started yet, and that may take `call_timeout` for a call, or ten times that while it reports
     /// progress. It has as long to start, up to 30 s.
-    pub fn with_patience(
+    pub fn with_timeout(
         name: impl Into<String>,
         endpoint: impl Into<Endpoint>,
         call_timeout: Duration,

@@ -1,4 +1,4 @@
-//! The calls of built-in tools by which rules judge what is no call, such as a merge or a question from `explain`.
+//! Stand-in tool calls, so that rules can judge a merge or `depute explain --call` as they would a real call.
 
 use depute_types::{CallPattern, Effect, ToolKind, ToolSpec};
 use serde_json::{Value, json};

@@ -21,7 +21,7 @@ pub(crate) struct RequestFixups {
     /// Keyed by the address of the original message.
     replacements: HashMap<usize, Replacement>,
     omits_temperature: bool,
-    /// Present while the current request is tried without one guess at its faulty images after another.
+    /// Present while the current request is retried, each time without another set of suspect images.
     image_search: Option<Box<ImageSearch>>,
     /// A placeholder reply, to separate two user turns for a chat template that needs that.
     filler_reply: Option<Arc<Message>>,
@@ -85,7 +85,7 @@ impl RequestFixups {
         }
     }
 
-    /// Notes that a new request begins. The images that the last one went without in vain come back.
+    /// Notes that a new request begins. If the last one failed even without some images, those are restored.
     pub(crate) fn note_new_request(&mut self) {
         if let Some(search) = self.image_search.take() {
             self.replacements = search.replacements;

@@ -47,7 +47,8 @@ impl CallPattern {
         }
         // A server's bare name doesn't count, since it may also be that of a built-in tool.
         server_tool(spec).is_some_and(|tool| {
-            server_names::is_of_servers(&self.tool) && server_names::allows(&self.tool, tool)
+            server_names::looks_like_server_tool(&self.tool)
+                && server_names::allows(&self.tool, tool)
         })
     }
 

@@ -150,13 +150,13 @@ impl fmt::Display for HookAction {
 pub struct HookSource {
     /// The file. It is empty for an agent that has none.
     pub file: Utf8PathBuf,
-    /// Whose word the hook is.
+    /// Who wrote or enabled the hook.
     pub owner: Owner,
     /// The folder of the plugin that the hook came with.
     pub plugin: Option<Utf8PathBuf>,
 }
 
-/// Whose word a hook or a rule is.
+/// Who a hook or a rule comes from, which decides whether it needs trust.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {

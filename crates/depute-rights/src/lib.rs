@@ -18,7 +18,7 @@ pub use parse::BadPattern;
 pub use permission::{PatternList, Permission, RuleSource, Verdict};
 pub use restrictions::{Isolate, Restrictions};
 pub use rights::Rights;
-pub use server_names::{is_of_servers, is_spelled_for, names_server};
+pub use server_names::{is_spelled_for, looks_like_server_tool, names_server};
 pub use servers::{ServerLimits, ServerRights};
 pub use tool_set::ToolSet;
 pub use tool_spec::{Effect, RUN_WORKFLOW, SPAWN_AGENT, STOP, ToolKind, ToolSpec};

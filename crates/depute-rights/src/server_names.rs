@@ -77,14 +77,15 @@ fn matches_any(pattern: &str, spellings: &[String]) -> bool {
 }
 
 /// Whether a tool name has a form that only MCP servers' tools have: `mcp_…` or `server/tool`.
-pub fn is_of_servers(written: &str) -> bool {
+pub fn looks_like_server_tool(written: &str) -> bool {
     written.starts_with("mcp_") || written.contains('/')
 }
 
 /// Whether the tool name in a denial may be about this MCP server. The server's bare name is not,
 /// since it may be that of a built-in tool.
 pub fn is_spelled_for(written: &str, server: &str) -> bool {
-    is_of_servers(written) || normalize(written).starts_with(&format!("{}_", normalize(server)))
+    looks_like_server_tool(written)
+        || normalize(written).starts_with(&format!("{}_", normalize(server)))
 }
 
 /// Whether a tool name means this MCP server, or some of its tools.

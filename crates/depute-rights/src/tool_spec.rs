@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// The tool by which the main agent delegates. No sub-agent gets it.
+/// The tool by which an agent delegates. A sub-agent gets it only if its file names it, and `max_depth` allows.
 pub const SPAWN_AGENT: &str = "spawn_agent";
 /// The tool by which the main agent runs a workflow.
 pub const RUN_WORKFLOW: &str = "run_workflow";

@@ -108,7 +108,7 @@ impl Chat {
     }
 
     /// The id of the chat's run, if it has given its recorder away.
-    pub fn away(&self) -> Option<&RunId> {
+    pub fn id_if_record_released(&self) -> Option<&RunId> {
         self.started()
             .filter(|start| start.recorder.is_none())
             .map(|start| &start.id)

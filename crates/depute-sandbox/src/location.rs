@@ -134,13 +134,13 @@ impl Location {
         file.metadata().map_err(|error| self.error(error))
     }
 
-    /// Writes `bytes` atomically and durably, making parent folders as needed. Without a `mode`, an
+    /// Writes `bytes` atomically, with its bytes synced before the rename, making parent folders as needed. Without a `mode`, an
     /// existing file keeps its own.
     pub fn replace(&self, mut bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
         self.write_atomically(&mut bytes, mode, self.metadata()?, RenameFlags::empty())
     }
 
-    /// Writes a new file atomically and durably, making parent folders as needed. It fails if the
+    /// Writes a new file atomically, with its bytes synced before the rename, making parent folders as needed. It fails if the
     /// file exists by then.
     pub fn create(&self, mut bytes: &[u8]) -> Result<(), Error> {
         self.write_atomically(&mut bytes, None, None, RenameFlags::NOREPLACE)

@@ -26,7 +26,7 @@ impl HookFile {
         };
         let text = match file::read(path) {
             Ok(text) => text,
-            // Nothing is known of what it holds.
+            // The file can't be read, so it may hold a guard. With this text in its place, a guard is added that fails closed.
             Err(error) => return failed("PreToolUse", error),
         };
         let parsed = match path.extension() {

@@ -42,7 +42,7 @@ impl Trial {
         Ok(recording)
     }
 
-    /// Saves the recording of a run that had a copy of its own. Whatever a replay is shown otherwise varies by itself.
+    /// Saves the recording of a live run. That ran in a copy too, so any text that differs in the replay is marked as varying.
     pub(super) async fn save_live(
         &self,
         mut recording: Recording,

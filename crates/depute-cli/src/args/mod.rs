@@ -214,7 +214,7 @@ pub(crate) struct RunArgs {
     #[command(flatten)]
     pub(crate) input: InputArg,
     #[command(flatten)]
-    pub(crate) options: RunOptions,
+    pub(crate) options: MainAgentArgs,
 }
 
 #[derive(Args)]
@@ -228,11 +228,11 @@ pub(crate) struct ChatArgs {
     #[arg(long, value_name = "ID", conflicts_with_all = ["agent", "skills", "thinking_level", "output_schema"])]
     pub(crate) resume: Option<String>,
     #[command(flatten)]
-    pub(crate) options: RunOptions,
+    pub(crate) options: MainAgentArgs,
 }
 
 #[derive(Args)]
-pub(crate) struct RunOptions {
+pub(crate) struct MainAgentArgs {
     /// The session model, as provider/id
     #[arg(long)]
     pub(crate) model: Option<String>,

@@ -33,14 +33,13 @@ use self::{
 };
 use crate::{
     Exit,
+    answer::print_report,
     args::{ChatArgs, Cli},
-    commands::{
-        run::{print_report, resume_flags},
-        trust,
-    },
+    commands::trust,
     context, input, markdown,
     output::{self, Stream},
     progress::Progress,
+    resume_hint::resume_flags,
     running,
     signals::{self, Signal},
     terminal::{self, DIM, inline, styled},

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 
 use super::responses;
-use crate::{args::Cli, commands::run::render_answer, terminal};
+use crate::{answer::render_answer, args::Cli, terminal};
 
 const MAX_LINE_BYTES: u64 = 8 << 20;
 

@@ -15,10 +15,10 @@ use serde_json::json;
 use crate::{
     Exit,
     args::{BatchArgs, Cli},
-    commands::run::resume_arguments,
     context, input,
     output::{self, Stream},
     progress::Progress,
+    resume_hint::resume_arguments,
     running, terminal,
 };
 

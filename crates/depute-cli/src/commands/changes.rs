@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::{
     Exit,
     args::{Cli, UndoArgs},
-    context,
+    context, input,
     progress::Progress,
     running,
     terminal::{self, inline},
@@ -43,7 +43,7 @@ pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
             dry_run: true,
             ..options
         })?;
-        options.confirmed = !preview.unconfirmed.is_empty() && confirm(&preview.unconfirmed)?;
+        options.confirmed = !preview.unconfirmed.is_empty() && confirm(&preview.unconfirmed);
     }
     let undone = handle.undo(options)?;
     let mut lines = undo_lines(&undone, args);
@@ -53,15 +53,13 @@ pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
 }
 
 /// Asks whether to revert files that may be the person's own work.
-fn confirm(paths: &[Utf8PathBuf]) -> Result<bool> {
+fn confirm(paths: &[Utf8PathBuf]) -> bool {
     terminal::status(&format!("{BACKGROUND_CHANGES}:\n"));
     for path in paths {
         terminal::status(&format!("  {}\n", inline(path)));
     }
-    terminal::status("Revert them too? [y/N] ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    let answer = input::ask_line("Revert them too? [y/N] ").unwrap_or_default();
+    matches!(answer.to_lowercase().as_str(), "y" | "yes")
 }
 
 fn undo_lines(undone: &Undone, args: &UndoArgs) -> Lines {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{
     Exit,
     args::Cli,
-    context, output,
+    context, input,
     terminal::{self, BOLD, DIM, inline, styled},
 };
 
@@ -78,11 +78,9 @@ fn offer(cli: &Cli, found: &[FoundServer]) -> Result<Vec<String>> {
         );
         return Ok(Vec::new());
     }
-    output::flush();
-    terminal::status(
-        "A server runs with all of your rights. Copy which? Give names or numbers, or nothing > ",
-    );
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    let question =
+        "A server runs with all of your rights. Copy which? Give names or numbers, or nothing > ";
+    let answer = input::ask_line(question).unwrap_or_default();
     let words = answer.split([' ', ',']).filter(|word| !word.is_empty());
     Ok(words.map(str::to_owned).collect())
 }

@@ -11,8 +11,8 @@ use depute::{
 use serde_json::{Value, json};
 
 use crate::{
+    answer::render_answer,
     args::Cli,
-    commands::run::render_answer,
     progress::{label, lines},
     terminal::{self, BOLD, DIM, block, count, dollars, inline, quantity, styled},
 };

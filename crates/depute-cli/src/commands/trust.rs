@@ -9,14 +9,12 @@ use depute::{
     host::{ProjectGrants, TrustState},
     text::revealed,
 };
-use rustix::termios::{QueueSelector, tcflush};
 use serde_json::json;
 
 use crate::{
     Exit,
     args::{Cli, TrustArgs},
-    context,
-    output::{self, Stream},
+    context, input,
     terminal::{self, BOLD, DIM, inline, styled},
 };
 
@@ -81,20 +79,9 @@ fn ask(cli: &Cli) -> Option<bool> {
     if !can_ask(cli) {
         return None;
     }
-    output::flush();
-    // What was typed before the question was shown is no answer to it.
-    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     loop {
-        Stream::Err.send("\nTrust this project? [y] yes  [n] no > ".into());
-        output::flush();
-        match io::stdin()
-            .lines()
-            .next()?
-            .ok()?
-            .trim()
-            .to_lowercase()
-            .as_str()
-        {
+        let answer = input::ask_line("\nTrust this project? [y] yes  [n] no > ")?;
+        match answer.to_lowercase().as_str() {
             "y" | "yes" => return Some(true),
             "n" | "no" => return Some(false),
             _ => {}

@@ -22,10 +22,7 @@ pub(super) fn rows(event: &Event) -> Vec<String> {
 /// The call that an event's rows are about, for where the line before them doesn't say.
 pub(super) fn title(event: &Event) -> String {
     let call = match &event.kind {
-        EventKind::Edited { diff, .. } => {
-            let header = diff.lines().nth(1).unwrap_or_default();
-            lines::call("changed", header.trim_start_matches("+++ b/"))
-        }
+        EventKind::Edited { diff, .. } => lines::call("changed", depute::diff::first_path(diff)),
         EventKind::Printed { command, .. } => lines::call("ran", command),
         _ => String::new(),
     };

@@ -71,7 +71,7 @@ impl PackageCaches {
 
     /// The real path of each existing cache whose tool writes even in order to read.
     pub fn written_to_read(&self) -> Vec<Utf8PathBuf> {
-        let needs_layer = |cache: &&Cache| cache.known.is_written_to_read && cache.path.is_dir();
+        let needs_layer = |cache: &&Cache| cache.known.needs_write_to_read && cache.path.is_dir();
         let caches = self.caches.iter().filter(needs_layer);
         caches.map(|cache| real_path(&cache.path)).collect()
     }

@@ -141,7 +141,7 @@ impl OpenCaches {
         }
         if how == CacheUse::AddThroughLayers {
             self.layered.push(cache.clone());
-        } else if cache.holds_an_installation() && !known.is_written_to_read {
+        } else if cache.holds_an_installation() && !known.needs_write_to_read {
             let downloads = folders_in(path).into_iter();
             self.writable.extend(
                 downloads
@@ -166,14 +166,14 @@ impl OpenCaches {
         let Cache { known, path } = cache;
         let stand_in = stand_in_for(known, stand_ins);
         let has_layer = how == CacheUse::ReadThroughLayers && path.is_dir();
-        if known.is_written_to_read && !has_layer {
+        if known.needs_write_to_read && !has_layer {
             self.set_variables(known, &stand_in);
             return fs::create_dir_all(stand_in);
         }
         if !path.is_dir() {
             return Ok(());
         }
-        if known.is_written_to_read {
+        if known.needs_write_to_read {
             self.discarding.push(real_path(path));
         } else if known.has_written_index {
             self.set_variables(known, &stand_in);

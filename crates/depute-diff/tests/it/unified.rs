@@ -161,3 +161,10 @@ fn a_change_of_a_byte_that_is_not_utf8_shows() {
     ));
     assert!(diff.ends_with("-caf\\xe9\n+caf\\xe8\n"), "{diff}");
 }
+
+#[test]
+fn the_diff_of_a_removed_file_has_its_path_too() {
+    let content = Content::from((b"a\n".to_vec(), 0o644));
+    let diff = unified(&Edit::new("gone", Some(content), None));
+    assert_eq!(depute_diff::first_path(&diff), "gone");
+}

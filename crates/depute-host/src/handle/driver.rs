@@ -127,7 +127,8 @@ impl RunContext {
         outcome
     }
 
-    /// If the opening asks for that, leaves the lock to the turn and the commands that use the record.
+    /// With `Opening::frees_record`, drops the chat's own hold on the record. The lock then lasts only while a turn or a
+    /// background command holds the recorder.
     pub(super) fn free_record(&self, chat: &mut Chat) {
         if self.opening.frees_record
             && let Some(recorder) = chat.take_recorder()
@@ -137,7 +138,7 @@ impl RunContext {
     }
 
     fn relock(&self, chat: &mut Chat) -> Result<(), RunError> {
-        let Some(run) = chat.away() else {
+        let Some(run) = chat.id_if_record_released() else {
             return Ok(());
         };
         let freed = self.state.freed_recorder.lock().take();

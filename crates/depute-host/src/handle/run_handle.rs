@@ -254,7 +254,7 @@ impl RunHandle {
     }
 
     /// Gives a chat's agent another model, by its full name, an alias or a loose name.
-    pub fn switch_model(&self, name: &str) -> Result<ModelRef, RunError> {
+    pub(crate) fn switch_model(&self, name: &str) -> Result<ModelRef, RunError> {
         self.with_chat(|chat| chat.switch(name))
     }
 
@@ -272,7 +272,7 @@ impl RunHandle {
         Ok(())
     }
 
-    /// What a chat's approving beforehand has been switched to, if it has been.
+    /// The value that `/auto` last set, or `None` if it hasn't been used in this chat.
     pub fn switched_auto_approve(&self) -> Option<bool> {
         match &*self.driver.lock() {
             Driver::Chat(chat) => chat.switched_auto_approve(),
@@ -280,7 +280,7 @@ impl RunHandle {
         }
     }
 
-    /// Takes over what no record has from another handle, which is an `earlier` chat of the same run.
+    /// Copies `/auto` and the output of `!` commands from `earlier`, a handle of the same chat. The record holds neither.
     pub(crate) fn take_over_from(&self, earlier: &Self) {
         if let Driver::Chat(chat) = &*self.driver.lock()
             && let Driver::Chat(earlier) = &*earlier.driver.lock()

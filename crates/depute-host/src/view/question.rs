@@ -78,7 +78,7 @@ impl QuestionView {
     pub(crate) fn new(number: usize, question: &Question) -> Self {
         let subject = match &question.diff {
             Some(diff) => QuestionSubject::Change {
-                path: first_path(diff).into(),
+                path: depute_diff::first_path(diff).into(),
                 diff: diff.clone(),
             },
             None => {
@@ -106,10 +106,4 @@ impl QuestionView {
             rules: question.rules.clone(),
         }
     }
-}
-
-/// The path in the second line of a unified diff's header.
-fn first_path(diff: &str) -> &str {
-    let header = diff.lines().nth(1).unwrap_or_default();
-    header.trim_start_matches("+++ b/")
 }

@@ -131,7 +131,7 @@ impl RecordedRun {
     }
 
     /// The diff of each of the run's files from before the run to now, so that what was undone since is left out.
-    pub fn current_diffs(&self) -> Result<Vec<FileDiff>, RunError> {
+    pub(crate) fn current_diffs(&self) -> Result<Vec<FileDiff>, RunError> {
         let files = Sandbox::new(&self.record.project).map_err(JournalError::from)?;
         let mut diffs = Vec::new();
         for edit in self.record.edits() {

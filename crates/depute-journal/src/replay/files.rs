@@ -34,7 +34,7 @@ impl Replay {
             past.turns.end = past.turns.end.min(self.turn);
         }
         self.not_undone.remove(path);
-        self.folders.add_those_of(path, &attempt);
+        self.folders.add_created_for(path, &attempt);
         let file = self.files.entry(path.into()).or_default();
         file.standing = Standing::Written;
         file.attempts.push(attempt);

@@ -46,7 +46,7 @@ impl Replay {
                 continue;
             };
             let attempt = &changes.attempts[write.attempt];
-            folders.add_those_of(path, attempt);
+            folders.add_created_for(path, attempt);
             if disk.state(path).is_ok_and(|current| current == attempt.new) {
                 mover.plan(Move {
                     path,
@@ -56,7 +56,7 @@ impl Replay {
                 });
             }
         }
-        mover.finish(&folders.way_back(project, |_| true));
+        mover.finish(&folders.reverting_changes(project, |_| true));
     }
 
     /// The entry that must come before any new line, if the record is in an older format.

@@ -1,6 +1,6 @@
 //! What pruning spares.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use depute_journal::Prune;
 use depute_testkit::World;
@@ -24,7 +24,9 @@ fn with_unapplied_change() -> World {
 #[test]
 fn a_run_with_an_unapplied_change_is_spared() {
     let world = with_unapplied_change();
-    let pruned = journal(&world).prune(Duration::ZERO).unwrap();
+    let pruned = journal(&world)
+        .prune(Prune::default(), |_, _| true)
+        .unwrap();
     assert_eq!(pruned.unapplied, [run_id()]);
 }
 
@@ -32,10 +34,19 @@ fn a_run_with_an_unapplied_change_is_spared() {
 fn a_run_that_is_still_going_is_spared() {
     let world = World::new();
     let run = ScriptedRun::begin(&world);
-    assert_eq!(journal(&world).prune(Duration::ZERO).unwrap().kept, 1);
+    assert_eq!(
+        journal(&world)
+            .prune(Prune::default(), |_, _| true)
+            .unwrap()
+            .kept,
+        1
+    );
     drop(run);
     assert_eq!(
-        journal(&world).prune(Duration::ZERO).unwrap().removed,
+        journal(&world)
+            .prune(Prune::default(), |_, _| true)
+            .unwrap()
+            .removed,
         [run_id()]
     );
 }
@@ -52,7 +63,7 @@ fn the_unapplied_change_of_a_missing_project_is_removed_only_with_both_options()
             unapplied,
             ..Prune::default()
         };
-        elsewhere.prune_with(options, |_, _| false).unwrap().removed
+        elsewhere.prune(options, |_, _| false).unwrap().removed
     };
     assert_eq!(removed_with(false, true), []);
     assert_eq!(removed_with(true, false), []);

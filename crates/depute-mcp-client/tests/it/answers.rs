@@ -46,7 +46,7 @@ impl Player {
         let mut program = Program::new("python3", [script.as_str()], &world.project);
         program.environment = world.environment();
         Self {
-            server: Server::with_patience("docs", program, Duration::from_millis(patience_ms)),
+            server: Server::with_timeout("docs", program, Duration::from_millis(patience_ms)),
             _world: world,
         }
     }
@@ -188,8 +188,7 @@ async fn a_broken_answer_over_http_fails_its_call_too() {
                 format!(r#"{start}{{"jsonrpc": "2.0", "id": {id}, "result": {result}}}{end}"#);
             Reply::http(200, body).header("content-type", kind)
         });
-        let server =
-            Server::with_patience("docs", Remote::new(site.url()), Duration::from_secs(20));
+        let server = Server::with_timeout("docs", Remote::new(site.url()), Duration::from_secs(20));
         assert!(server.tools().await.is_ok(), "{kind}");
         let error = call(&server, "play", json!({})).await.unwrap_err();
         assert!(!error.contains("no answer in"), "{kind}: {error}");

@@ -31,7 +31,7 @@ fn server(world: &World, more: &[&str], seconds: u64) -> Server {
         .into_iter()
         .map(|(name, value)| (name.into(), value.into()))
         .collect();
-    Server::with_patience("docs", program, Duration::from_secs(seconds))
+    Server::with_timeout("docs", program, Duration::from_secs(seconds))
 }
 
 async fn call(server: &Server, tool: &str, arguments: Value) -> Result<ToolOutput, String> {

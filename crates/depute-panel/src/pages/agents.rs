@@ -142,7 +142,7 @@ fn card(
     let planned = agent.map(|agent| session.plan_definition(agent, &Spawn::default()));
     let plan = planned.as_ref().and_then(|result| result.as_ref().ok());
     let model = plan.and_then(|plan| plan.model.value.as_ref());
-    let model_error = model.and_then(|model| place.project().host().fault_of(model));
+    let model_error = model.and_then(|model| place.project().host().why_unusable(model));
     html! {
         article.card.dim[is_unused(entry)]
             id=(markup::id(path.unwrap_or(&entry.name)))

@@ -43,7 +43,7 @@ pub(super) fn model_problem(place: &Place, plan: &Plan) -> Option<Markup> {
         Some(model) => place
             .project()
             .host()
-            .fault_of(model)
+            .why_unusable(model)
             .map(|fault| place.words.relay(fault)),
         None => Some(place.words.say("plan.set_a_model", &[])),
     }

@@ -3,8 +3,8 @@
 use depute_types::{Message, Request};
 use serde_json::Value;
 
-/// So long a passage that we have sent is an echo. A shorter one may be the provider's own phrase, which an agent has read
-/// somewhere.
+/// A passage of at least this many bytes that also stands in our request is an echo. A shorter match may be chance, since
+/// an agent may have read the provider's own phrase.
 const PASSAGE_BYTES: usize = 64;
 /// Each colon and quotation mark of an error costs a search of the whole request.
 const MAX_OPENINGS: usize = 64;

@@ -130,7 +130,7 @@ impl Agent {
     pub(super) async fn read_message(&mut self, text: String) -> Result<(), RunError> {
         self.node.emit(|| EventKind::Message { text: text.clone() });
         // A child's messages may be its parent's.
-        if !self.is_typed_to || !self.node.is_root() {
+        if !self.prompts_are_from_person || !self.node.is_root() {
             self.push_prompt(text);
             return Ok(());
         }

@@ -32,7 +32,7 @@ pub(super) async fn begin(
     let task = agent
         .history
         .unread_task()
-        .filter(|_| is_task_new && agent.is_typed_to);
+        .filter(|_| is_task_new && agent.prompts_are_from_person);
     let mut prompts: Vec<_> = task
         .map(|task| (task.to_owned(), Place::Task))
         .into_iter()
@@ -63,7 +63,7 @@ pub(super) async fn begin(
 
     let count = prompts.len();
     for (index, (prompt, place)) in prompts.into_iter().enumerate() {
-        if !agent.is_typed_to {
+        if !agent.prompts_are_from_person {
             agent.push_prompt(prompt);
             continue;
         }

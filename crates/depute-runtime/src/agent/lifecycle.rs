@@ -131,7 +131,7 @@ fn set_up(mut placement: Placement, assignment: Assignment, client: ModelClient)
         SpawnCount::new(planner.limits.spawns_of_an_agent()),
     );
     let mut agent = assemble(node, &plan, &restrictions, client);
-    agent.is_typed_to = is_typed;
+    agent.prompts_are_from_person = is_typed;
     let stopped = match origin {
         Origin::Task(task) => {
             agent.node.record(|| {
@@ -213,7 +213,7 @@ fn assemble(
         verifier: Verifier::new(&node, restrictions, has_own_copy),
         is_main: plan.is_main(),
         is_background: node.placement.is_background,
-        is_typed_to: false,
+        prompts_are_from_person: false,
         fired: Fired::default(),
         launch,
         max_turns: restrictions.max_turns(),

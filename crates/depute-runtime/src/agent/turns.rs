@@ -41,7 +41,7 @@ pub(super) struct Agent {
     /// Whether the agent's parent carries on while it works.
     pub(super) is_background: bool,
     /// Whether the agent's prompts are a person's.
-    pub(super) is_typed_to: bool,
+    pub(super) prompts_are_from_person: bool,
     pub(super) verifier: Verifier,
     pub(super) fired: Fired,
     /// Starts the child that runs a forked skill.

@@ -1,4 +1,7 @@
-//! Runs a verification's command, or one that a skill embeds. Each passes the same stages as a call that a model made.
+//! Runs a verification's command, or one that a skill embeds.
+//!
+//! An embedded command passes the rules, the `PreToolUse` hooks and approval. A verification passes no hooks, and the
+//! user's own passes no rules either.
 
 use std::{sync::Arc, time::Duration};
 

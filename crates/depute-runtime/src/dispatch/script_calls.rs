@@ -17,7 +17,7 @@ const MAX_SUMMARY_CHARS: usize = 200;
 
 impl Dispatcher {
     /// Waits until no other command of the caller's is running. The record can follow only one at a time.
-    pub(crate) async fn take_turn(&self) -> OwnedMutexGuard<()> {
+    pub(crate) async fn lock_commands(&self) -> OwnedMutexGuard<()> {
         self.one_at_a_time.clone().lock_owned().await
     }
 
@@ -29,7 +29,7 @@ impl Dispatcher {
     ) -> Result<ToolOutput, CallError> {
         let mut _turn = None;
         if !self.hooks.is_empty() {
-            _turn = Some(self.take_turn().await);
+            _turn = Some(self.lock_commands().await);
         }
         let granted = GrantedTool {
             spec: Arc::new(tool.spec()),

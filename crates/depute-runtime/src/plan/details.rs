@@ -108,7 +108,8 @@ pub(crate) enum Role {
         roster: Roster,
         /// Whether its prompt couldn't list every skill, so that it needs a tool to find the others.
         finds_skills: bool,
-        /// Whether it has `run_workflow`. An agent that began without that tool never gets it, since providers sign the list.
+        /// Whether it has `run_workflow`. An agent that began without that tool never gets it: a change to the list of tools
+        /// would lose the provider's prompt cache, and void the signatures on the model's earlier thinking.
         runs_workflows: bool,
     },
     SubAgent {

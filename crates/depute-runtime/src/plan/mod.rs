@@ -9,6 +9,7 @@ mod planner;
 mod preview;
 mod roster;
 mod scripts;
+mod settings;
 mod skills;
 mod spawn;
 mod specs;

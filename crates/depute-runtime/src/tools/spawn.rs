@@ -102,7 +102,7 @@ impl Spawn {
 /// One agent's `spawn_agent`.
 pub(crate) struct SpawnTool {
     pub(super) parent: Arc<Node>,
-    /// The agents in the tool's description. Providers cache and sign that, so it never changes.
+    /// The agents in the tool's description. A change would lose the provider's prompt cache, so there is none.
     roster: Roster,
     pub(super) launch: Launch,
     /// The parent's level, which is 0 for a main agent.

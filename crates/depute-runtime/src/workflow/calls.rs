@@ -116,7 +116,7 @@ impl Calls {
         // A throw is recorded for its place in the order. One for a spent budget has none in a resume.
         Ok(match self.spent_budget() {
             Some(_) => thrown,
-            None => thrown.unrecorded(position(), None),
+            None => thrown.recorded_on_delivery(position(), None),
         })
     }
 
@@ -164,7 +164,7 @@ impl Calls {
     fn outcome_of(&self, report: Option<Report>, index: usize) -> Result<Outcome, CallError> {
         let report = report.ok_or_else(|| RunError::failed("a sub-agent crashed"))?;
         if !report.is_suspended() {
-            return Ok(Outcome::of_agent(&report).unrecorded(index, None));
+            return Ok(Outcome::of_agent(&report).recorded_on_delivery(index, None));
         }
         let stop = RunError::new(report.status, report.error.unwrap_or_default());
         if stop.status != Status::Budget {
@@ -230,7 +230,7 @@ impl Calls {
     ) -> Result<Outcome, RunError> {
         let running = async {
             let _paused = self.node.clock.hold();
-            let turn = self.dispatcher.take_turn().await;
+            let turn = self.dispatcher.lock_commands().await;
             self.require_budget()?;
             let command = self.node.secrets().mask(&call.command).into_owned();
             if earlier.is_some_and(|earlier| earlier.order.is_none()) {
@@ -247,8 +247,10 @@ impl Calls {
                 .dispatcher
                 .run_for_script(turn, index, &call.command, call.options);
             Ok(match CallError::split(Box::pin(running).await)? {
-                Ok(result) => Outcome::of_command(&result).unrecorded(index, Some(result)),
-                Err(error) => Outcome::throwing(error).unrecorded(index, None),
+                Ok(result) => {
+                    Outcome::of_command(&result).recorded_on_delivery(index, Some(result))
+                }
+                Err(error) => Outcome::throwing(error).recorded_on_delivery(index, None),
             })
         };
         settle(running.await)

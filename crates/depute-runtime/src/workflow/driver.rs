@@ -130,7 +130,7 @@ impl<'a> Driver<'a> {
             Some(timer) = due => {
                 let key = self.timers.remove(&timer).unwrap_or_default();
                 let position = self.calls.record_call(key, None);
-                Ok((timer.1, Outcome::of(Ok(Value::Null)).unrecorded(position, None)))
+                Ok((timer.1, Outcome::of(Ok(Value::Null)).recorded_on_delivery(position, None)))
             }
             else => Err(RunError::failed(
                 "the script waits for a promise that nothing will settle; look for a missing `resolve`",

@@ -167,7 +167,7 @@ impl Entry {
             (Some(child), _) => {
                 let mut outcome = Outcome::of_agent(&child.report());
                 if call.order.is_none() {
-                    outcome = outcome.unrecorded(position, None);
+                    outcome = outcome.recorded_on_delivery(position, None);
                 }
                 Earlier::Ended { order, outcome }
             }

@@ -56,8 +56,12 @@ impl Outcome {
         Self::of(Ok(json!(result)))
     }
 
-    /// This outcome, as that of the call at position `index`, which the record has yet to hear of.
-    pub(super) fn unrecorded(mut self, index: usize, result: Option<CommandResult>) -> Self {
+    /// Has this outcome recorded, as that of the call at position `index`, when the script receives it.
+    pub(super) fn recorded_on_delivery(
+        mut self,
+        index: usize,
+        result: Option<CommandResult>,
+    ) -> Self {
         self.to_record = Some((index, result));
         self
     }

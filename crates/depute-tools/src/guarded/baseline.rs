@@ -18,7 +18,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::{
     file_times::TICK,
-    handover::Announcement,
+    handover::HandoverFile,
     history::{History, NewVersion},
     line_ends::without_carriage_returns,
     packages::Transition,
@@ -50,7 +50,7 @@ pub(super) struct Baseline {
     pub(super) reported_commits: BTreeSet<CommittedFile>,
     pub(super) versions: Versions,
     /// Present while commands run.
-    pub(super) announcement: Option<Announcement>,
+    pub(super) announcement: Option<HandoverFile>,
     root: Sandbox,
     /// Holds the versions. It comes last, so that it is removed once nothing uses it.
     pub(super) folder: ScratchFolder,

@@ -206,7 +206,7 @@ impl Removals {
             stashed: folder.files_of("refs/stash^3").unwrap_or_default(),
             ..Self::default()
         };
-        if let Some(base) = folder.last_among(tips)? {
+        if let Some(base) = folder.latest_shared_with_head(tips)? {
             removals.files_of_base = Some(folder.files_of(&base)?);
             removals.beyond_base = folder.versions_of(paths, tips, &[base])?;
         }
@@ -233,7 +233,7 @@ impl Removals {
             .stashed
             .get(candidate.name)
             .is_some_and(|object| candidate.objects.contains(object));
-        // To stash a file of denials would lift them.
+        // Stashing a settings file that has `deny` rules would switch those off, so its removal is put back.
         is_stashed && memchr::memmem::find(&candidate.content.bytes, b"deny").is_none()
     }
 }

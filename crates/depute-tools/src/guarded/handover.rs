@@ -40,18 +40,18 @@ pub(super) struct Handover {
 
 /// A handover that is on the disk. Dropping it takes that back.
 #[derive(Debug)]
-pub(super) struct Announcement {
+pub(super) struct HandoverFile {
     file: Utf8PathBuf,
     _heartbeat: Heartbeat,
 }
 
 impl Handover {
     /// Writes the handover into `folder`, and keeps its time current while this process lives.
-    pub(super) fn announce(&self, folder: &Utf8Path) -> io::Result<Announcement> {
+    pub(super) fn announce(&self, folder: &Utf8Path) -> io::Result<HandoverFile> {
         let path = folder.join(FILE);
         let mut file = File::create(&path)?;
         file.write_all(&serde_json::to_vec(self)?)?;
-        Ok(Announcement {
+        Ok(HandoverFile {
             file: path,
             _heartbeat: Heartbeat::start(file)?,
         })
@@ -65,7 +65,7 @@ impl Handover {
     }
 }
 
-impl Drop for Announcement {
+impl Drop for HandoverFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.file);
     }

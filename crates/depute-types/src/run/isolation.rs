@@ -54,10 +54,10 @@ impl fmt::Display for IsolationState {
 }
 
 impl Isolation {
-    /// It ends the name of the file that gets an agent's version of a binary file or a link, where markers are asked for.
+    /// The suffix of the file that holds the agent's version of a conflicting binary file or link, when markers are asked for.
     pub const THEIRS: &str = ".theirs";
 
-    /// That of a change to these files, without conflicts.
+    /// The outcome of a change to these files, without conflicts.
     pub fn new(state: IsolationState, files: impl IntoIterator<Item = Utf8PathBuf>) -> Self {
         Self {
             state,
