@@ -10,6 +10,7 @@ mod circles;
 mod compat;
 mod demo;
 mod guides;
+mod hot_code;
 mod layers;
 mod local_model;
 mod measure;
@@ -49,6 +50,8 @@ enum Task {
         /// Only the benchmarks with these names
         names: Vec<String>,
     },
+    /// Write the linker script that keeps the code of an ordinary run together; needs valgrind
+    HotCode,
     /// Compare the catalogue's windows and prices with those of the npm package @earendil-works/pi-ai
     Catalog {
         /// A folder with that package's provider files, in place of a download
@@ -92,6 +95,7 @@ fn run(task: Task) -> Result<()> {
         Task::ScriptedModel => guides::serve_model(),
         Task::Demo { local } => demo::run(&sh, local),
         Task::Bench { names } => bench::run(&sh, &names),
+        Task::HotCode => hot_code::update(&sh),
         Task::Catalog { folder } => catalog::compare(&sh, folder.as_deref()),
         Task::Compat => compat::check(&sh),
         Task::Archive => archive::build(&sh, "target/dist".as_ref()),
