@@ -69,7 +69,10 @@ fn profile_a_delegation(depute: &str) -> Result<String> {
         _ => Reply::text("Done."),
     });
     let world = World::new().with_anthropic(&server);
-    world.write("notes.txt", "A line of notes, with a URL: https://example.com/?a=1.\n".repeat(40));
+    world.write(
+        "notes.txt",
+        "A line of notes, with a URL: https://example.com/?a=1.\n".repeat(40),
+    );
     world.agent("reviewer", "tools: [read_file, grep]");
     world.settings("[sandbox]\nnetwork = false\n");
     world.sh("git init --quiet");

@@ -113,9 +113,9 @@ impl HookList {
         // People often leave out the inner list, and put the command beside its matcher.
         let handlers = group.get("hooks").unwrap_or(group);
         for handler in one_or_many(handlers) {
-            for matcher in separate_rules(matcher) {
+            for matcher in separate_rules(event, matcher) {
                 let mut hook = read_handler(event, handler);
-                match tool_of_rule(matcher) {
+                match tool_of_rule(event, matcher) {
                     Some(tool) => {
                         hook.matcher = tool.into();
                         hook.condition.get_or_insert_with(|| matcher.into());
@@ -129,7 +129,7 @@ impl HookList {
 }
 
 /// The alternatives of a matcher such as `Write|Bash(rm *)`, if one is a rule. Any other matcher stays whole.
-fn separate_rules(matcher: &str) -> Vec<&str> {
+fn separate_rules(event: HookEvent, matcher: &str) -> Vec<&str> {
     let mut depth = 0_usize;
     let is_separator = |c| {
         match c {
@@ -137,10 +137,13 @@ fn separate_rules(matcher: &str) -> Vec<&str> {
             ')' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        c == '|' && depth == 0
+        matches!(c, '|' | ',') && depth == 0
     };
     let alternatives: Vec<_> = matcher.split(is_separator).map(str::trim).collect();
-    if alternatives.iter().any(|it| tool_of_rule(it).is_some()) {
+    if alternatives
+        .iter()
+        .any(|it| tool_of_rule(event, it).is_some())
+    {
         alternatives
     } else {
         vec![matcher]
@@ -148,12 +151,20 @@ fn separate_rules(matcher: &str) -> Vec<&str> {
 }
 
 /// The tool of a matcher that is written as a rule, such as `Bash(git push:*)`. As an expression, that would match nothing.
-fn tool_of_rule(matcher: &str) -> Option<&str> {
+fn tool_of_rule(event: HookEvent, matcher: &str) -> Option<&str> {
     let (tool, _) = matcher.strip_suffix(')')?.split_once('(')?;
-    // Other names with an underscore begin an expression, such as `mcp__docs__(read|write)`.
-    let is_name = (!tool.is_empty() && tool.chars().all(char::is_alphabetic))
-        || crate::tool_calls::built_in_tools().any(|name| name == tool);
-    (is_name && !Matcher::new(matcher).matches_a_built_in_tool()).then_some(tool)
+    let is_about_calls = matches!(
+        event,
+        HookEvent::PreToolUse
+            | HookEvent::PermissionRequest
+            | HookEvent::PostToolUse
+            | HookEvent::PostToolUseFailure
+    );
+    // Any other word before a bracket begins an expression, such as `mcp__docs__(read|write)`.
+    let is_word = !tool.is_empty() && tool.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    let is_tool = is_word && Matcher::new(tool).matches_a_built_in_tool();
+    let works_as_expression = Matcher::new(matcher).matches_a_built_in_tool();
+    (is_about_calls && is_tool && !works_as_expression).then_some(tool)
 }
 
 fn read_handler(event: HookEvent, handler: &Value) -> Hook {

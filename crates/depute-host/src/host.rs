@@ -285,7 +285,10 @@ impl Host {
         }
         if let Some(written) = &self.settings.model {
             // After a logout, the name must not keep the user from signing in again, or from an undo.
-            let without_key = |cause| self.find_loosely(written, |_| true).ok_or(cause);
+            let without_key = |cause| {
+                self.find_loosely(self.policy.unalias(written), |_| true)
+                    .ok_or(cause)
+            };
             return self
                 .resolve(written)
                 .or_else(without_key)

@@ -2,7 +2,7 @@
 
 mod selection;
 
-use std::ffi::OsStr;
+use std::{ffi::OsStr, fs::Metadata, os::unix::fs::MetadataExt};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
@@ -12,7 +12,7 @@ use depute_snapshot::{
 };
 use depute_types::{Content, Edit};
 
-use crate::{Error, WorkingCopy, error::at, files, write_log::WriteLog};
+use crate::{Error, WorkingCopy, copy::MANIFEST, error::at, files, write_log::WriteLog};
 
 /// Stands for an old version that is no longer anywhere. No file has these bytes, so a merge sees a conflict.
 const UNKNOWN_VERSION: &[u8] = b"\0unknown";
@@ -37,7 +37,9 @@ pub(crate) struct TreeChanges {
 pub(crate) fn find(copy: &WorkingCopy, write_log: &WriteLog) -> Result<TreeChanges, Error> {
     let mut baseline =
         Snapshot::open(copy.scanner(), &copy.baseline()).map_err(at(&copy.folder))?;
+    let manifest = copy.folder.join(MANIFEST).metadata();
     let comparison = Comparison {
+        copied_at: change_time(&manifest.map_err(at(&copy.folder))?),
         differences: baseline.differences(),
         baseline,
         tree: Sandbox::new(copy.root())?,
@@ -76,6 +78,13 @@ struct Comparison<'a> {
     tree: Sandbox,
     project: Sandbox,
     write_log: &'a WriteLog,
+    /// When the copy was made, as a [`change_time`].
+    copied_at: (i64, i64),
+}
+
+/// When a file last changed, in seconds and nanoseconds. No program can set this time back.
+fn change_time(file: &Metadata) -> (i64, i64) {
+    (file.ctime(), file.ctime_nsec())
 }
 
 impl Comparison<'_> {
@@ -158,10 +167,10 @@ impl Comparison<'_> {
         {
             let mut old = files::read(&self.project, path)?;
             // No baseline has the file. If the project's has changed since, the merge must find a conflict.
-            if !self
+            let is_as_found = self
                 .write_log
-                .first_write_found(path, files::bytes_of(&old))
-            {
+                .first_write_found(path, files::bytes_of(&old));
+            if !is_as_found && self.has_changed_in_project(path) {
                 old = Some(Content::from((UNKNOWN_VERSION.to_vec(), 0o644)));
             }
             let new = files::read(&self.tree, path)?;
@@ -174,6 +183,12 @@ impl Comparison<'_> {
             }
         }
         Ok(changes)
+    }
+
+    /// Whether the project's file has changed since the copy was made.
+    fn has_changed_in_project(&self, path: &Utf8Path) -> bool {
+        let file = self.project.base().join(path).symlink_metadata();
+        file.is_ok_and(|file| change_time(&file) >= self.copied_at)
     }
 
     fn was_compared(&self, path: &Utf8Path) -> bool {

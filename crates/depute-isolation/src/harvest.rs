@@ -261,7 +261,12 @@ fn is_only_rewritten(change: &Change) -> bool {
     };
     let is_replaced =
         change.old_stat.map(|stat| stat.id()) != change.new_stat.map(|stat| stat.id());
-    is_replaced && files::is_same_mode_to_git(old.mode, new.mode) && old.bytes == new.bytes
+    // Git makes no file private, so the agent has done that on purpose.
+    let is_made_private = old.mode & !new.mode & 0o044 != 0;
+    is_replaced
+        && !is_made_private
+        && files::is_same_mode_to_git(old.mode, new.mode)
+        && old.bytes == new.bytes
 }
 
 /// Whether the edit adds a conflict marker, or a file with the agent's side of a conflict.

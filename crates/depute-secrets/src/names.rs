@@ -77,9 +77,10 @@ const IDENTIFIER_WORDS: &[&str] = &[
 /// Whether a variable or a setting with this name holds a secret.
 pub(crate) fn is_secret_name(name: &str) -> bool {
     let words = words(name);
-    let has_secret_word = words
+    let unnumbered = without_numbers(&words);
+    let has_secret_word = unnumbered
         .iter()
-        .any(|word| AMBIGUOUS_SECRET_WORDS.contains(&word.as_str()) || has_secret_ending(word));
+        .any(|word| AMBIGUOUS_SECRET_WORDS.contains(word) || has_secret_ending(word));
     // `GIT_CONFIG_KEY_0` holds the name of a setting.
     let is_only_about_a_secret = last_word_is_in(&words, METADATA_WORDS)
         || is_public(&words)
@@ -87,7 +88,7 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
     if has_secret_word && !is_only_about_a_secret {
         return true;
     }
-    let normalised = words.join("_");
+    let normalised = unnumbered.join("_");
     VAULT_SESSION_PREFIXES
         .iter()
         .any(|prefix| name.starts_with(prefix))
@@ -98,9 +99,9 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 
 /// Whether `name` has a word that only secrets have. `DB_PASSWORD` does, and `SORT_KEY` doesn't.
 pub(crate) fn is_unambiguous_secret_name(name: &str) -> bool {
-    words(name)
+    without_numbers(&words(name))
         .iter()
-        .any(|word| has_secret_ending(word) || word == "PWD")
+        .any(|word| has_secret_ending(word) || *word == "PWD")
 }
 
 /// Whether a value with this name is harmless even if it looks random.
@@ -109,7 +110,7 @@ pub(crate) fn is_harmless_name(name: &str) -> bool {
     last_word_is_in(&words, IDENTIFIER_WORDS) || is_public(&words)
 }
 
-/// The words of a name, in upper case. `smtpPass` and `SMTP_PASS` have the same two, and so has `SMTP_PASS2`.
+/// The words of a name, in upper case. `smtpPass` and `SMTP_PASS` have the same two.
 fn words(name: &str) -> Vec<String> {
     let mut separated = String::new();
     let mut follows_lower_case = false;
@@ -122,8 +123,16 @@ fn words(name: &str) -> Vec<String> {
     }
     separated
         .split(['_', '-', '.'])
-        .map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()))
         .map(str::to_owned)
+        .collect()
+}
+
+/// The words without the numbers that tell several secrets apart, as in `API_KEY2` and `DB_PWD_2`.
+fn without_numbers(words: &[String]) -> Vec<&str> {
+    words
+        .iter()
+        .map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()))
+        .filter(|word| !word.is_empty())
         .collect()
 }
 

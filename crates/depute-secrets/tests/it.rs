@@ -487,6 +487,8 @@ proptest! {
 fn a_numbered_name_and_a_value_in_json_are_still_secrets() {
     let masker = masker_with_env_file(
         "DB_PASSWORD2=Summer2024!x\n\
+         DB_PWD_2=Winter!rain-horse\n\
+         DB_PASSWORD_USER1=Autumn!rain-horse\n\
          API_KEY2=a1b2c3d4e5f6\n\
          DB_CREDENTIALS={\"username\":\"app\",\"password\":\"Zq8vLm2Xw9TkPa41\"}\n\
          CONFIG='{\"client_secret\" : \"4fT9qLm2Xw9TkPb77\"}'\n\
@@ -494,6 +496,8 @@ fn a_numbered_name_and_a_value_in_json_are_still_secrets() {
     );
     for secret in [
         "Summer2024!x",
+        "Winter!rain-horse",
+        "Autumn!rain-horse",
         "a1b2c3d4e5f6",
         "Zq8vLm2Xw9TkPa41",
         "4fT9qLm2Xw9TkPb77",

@@ -43,6 +43,10 @@ enum EditError {
     ReplacementCharacter,
     #[error("old_string isn't in it")]
     NoMatch,
+    #[error(
+        "old_string is in no cell's text. To change metadata, quote its JSON, as in `\"name\": \"python3\"`"
+    )]
+    OutsideCells,
     #[error("old_string isn't in it. {hint}")]
     NoMatchWithHint { hint: String },
     #[error(
@@ -102,6 +106,11 @@ impl EditFile {
         let may_quote_json = self.old_string.contains(['"', '\\']);
         match as_cell_text.edit(bytes, false, in_cells) {
             Err(EditError::NoMatch) if may_quote_json => self.edit(bytes, false, |_| true),
+            Err(EditError::NoMatch)
+                if memchr::memmem::find(bytes, self.old_string.as_bytes()).is_some() =>
+            {
+                Err(EditError::OutsideCells)
+            }
             result => result,
         }
     }
@@ -171,8 +180,7 @@ impl EditFile {
         old: &str,
         may_start_at: impl Fn(usize) -> bool,
     ) -> Result<Vec<usize>, EditError> {
-        let mut matches = source.find_all(old);
-        matches.retain(|&offset| may_start_at(offset));
+        let mut matches = source.find_all(old, &may_start_at);
         if self.replace_all == Some(true) {
             return Ok(matches);
         }

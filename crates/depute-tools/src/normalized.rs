@@ -47,8 +47,26 @@ impl<'a> NormalizedText<'a> {
     }
 
     /// The offset of each occurrence of `needle` that doesn't overlap an earlier one.
-    pub(crate) fn find_all(&self, needle: &str) -> Vec<usize> {
-        memmem::find_iter(&self.normalized, needle).collect()
+    ///
+    /// A match counts only if `may_start_at` takes its offset. `needle` must not be empty.
+    pub(crate) fn find_all(
+        &self,
+        needle: &str,
+        may_start_at: impl Fn(usize) -> bool,
+    ) -> Vec<usize> {
+        let finder = memmem::Finder::new(needle);
+        let mut matches = Vec::new();
+        let mut position = 0;
+        while let Some(distance) = finder.find(&self.normalized[position..]) {
+            let offset = position + distance;
+            if may_start_at(offset) {
+                matches.push(offset);
+                position = offset + needle.len();
+            } else {
+                position = offset + 1;
+            }
+        }
+        matches
     }
 
     /// The offset of the first occurrence of `needle` at or after `start`.

@@ -31,12 +31,14 @@ type PendingFolders = Arc<Mutex<Vec<PathBuf>>>;
 #[derive(Clone, Copy, PartialEq)]
 enum Ignored {
     Skip,
+    /// Only the ignore files within the walked folder count.
+    SkipByOwnRules,
     Include,
 }
 
 struct Walked {
     matches: Vec<Utf8PathBuf>,
-    /// Whether it came to any file, be that a match or not.
+    /// Whether it came to any file but a placeholder, be that a match or not.
     has_met_a_file: bool,
 }
 
@@ -86,9 +88,11 @@ impl<'a> Search<'a> {
     {
         let start = self.start_folder();
         let mut walked = self.walk(&start, Ignored::Skip, &new_filter);
-        // A rule such as `dist/**` ignores all that is in a folder, and the model has asked for that very folder.
-        if !walked.has_met_a_file && start != self.workspace.sandbox.base() {
-            walked = self.walk(&start, Ignored::Include, &new_filter);
+        // The model has asked for this very folder, so a rule such as `dist/**` that leaves nothing of it gives way.
+        for ignored in [Ignored::SkipByOwnRules, Ignored::Include] {
+            if !walked.has_met_a_file && start != self.workspace.sandbox.base() {
+                walked = self.walk(&start, ignored, &new_filter);
+            }
         }
         let mut found = walked.matches;
         let mut filter = new_filter();
@@ -124,7 +128,7 @@ impl<'a> Search<'a> {
                     }
                     match entry {
                         Ok(entry) => {
-                            if !is_folder(&entry) {
+                            if !is_folder(&entry) && !is_placeholder(&entry) {
                                 has_met_a_file.store(true, Relaxed);
                             }
                             if let Some(path) = self.matching_file(&entry)
@@ -258,12 +262,13 @@ impl<'a> Search<'a> {
         if let Some(file) = &unsafe_file {
             self.note_skipped(file, "it is no ordinary file, so nothing is ignored there");
         }
-        let uses_ignore_files = ignored == Ignored::Skip && unsafe_file.is_none();
+        let uses_ignore_files = ignored != Ignored::Include && unsafe_file.is_none();
+        let uses_outer_files = uses_ignore_files && ignored == Ignored::Skip;
         let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
         // Outside a repository nothing marks where ignore files stop applying. So the walk reads none above its top, and
         // comes down to `root` from the project's.
         let project = self.workspace.owner_of(self.root.path()).sandbox.base();
-        let comes_down = uses_ignore_files && !in_repository && root.starts_with(project);
+        let comes_down = uses_outer_files && !in_repository && root.starts_with(project);
         let top = if comes_down {
             project.as_std_path()
         } else {
@@ -297,7 +302,7 @@ impl<'a> Search<'a> {
         let mut builder = WalkBuilder::new(top);
         builder
             .require_git(in_repository)
-            .parents(uses_ignore_files && in_repository)
+            .parents(uses_outer_files && in_repository)
             .git_ignore(uses_ignore_files)
             .git_exclude(uses_ignore_files)
             .git_global(false)
@@ -359,6 +364,13 @@ impl<'a> Search<'a> {
         let is_match = |relative| pattern.is_match(relative);
         from_root.is_some_and(is_match) || from_project.is_some_and(is_match)
     }
+}
+
+/// Whether this is a file that only makes git keep a folder, or ignore what is in it.
+fn is_placeholder(entry: &DirEntry) -> bool {
+    [".gitkeep", ".keep", ".gitignore"]
+        .iter()
+        .any(|name| entry.file_name() == *name)
 }
 
 fn is_folder(entry: &DirEntry) -> bool {

@@ -172,5 +172,8 @@ fn each_rule_among_a_matchers_alternatives_gets_a_hook() {
         read("write_file(b)"),
         json!([["write_file", "write_file(b)"]])
     );
-    assert_eq!(read("mcp__a__(b|c)"), json!([["mcp__a__(b|c)", null]]));
+    assert_eq!(read("Write, Bash(rm a)"), read("Write|Bash(rm a)"));
+    for expression in ["mcp__a__(b|c)", "Write|mcp(__a__.*)"] {
+        assert_eq!(read(expression), json!([[expression, null]]));
+    }
 }

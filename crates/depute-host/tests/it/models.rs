@@ -76,7 +76,7 @@ fn the_session_model_is_the_flag_the_variable_the_setting_or_the_first_with_a_ke
 #[test]
 fn a_loose_session_model_without_a_key_keeps_nobody_from_signing_in() {
     let world = World::new();
-    world.settings("model = 'sonnet'");
+    world.settings("model = 'fast'\n[aliases]\nfast = 'haiku'");
     assert_eq!(
         host(&world).session_model().unwrap().provider(),
         "anthropic"

@@ -131,3 +131,26 @@ fn an_edit_in_a_rebuilt_folder_conflicts_with_one_that_the_user_made_meanwhile()
     assert_eq!(outcome.state, IsolationState::Conflict);
     assert_eq!(world.read(file), "1\n2\nC\n");
 }
+
+#[test]
+fn an_edit_in_a_rebuilt_folder_that_follows_the_agents_own_command_is_no_conflict() {
+    let file = "node_modules/x/index.js";
+    let world = project(&format!(
+        "echo node_modules > .gitignore; mkdir -p node_modules/x; echo 1 > {file}; {COMMIT}"
+    ));
+    let copy = make_copy(&world);
+    let write = FileChange::new(file.into(), Some((b"by a command\n", 0o644)), b"edited\n");
+    copy.note_written(write).unwrap();
+    fs::write(copy.root().join(file), "edited\n").unwrap();
+
+    let outcome = merge(&world, &copy.changes().unwrap());
+    assert_eq!(outcome.state, IsolationState::Applied);
+    assert_eq!(world.read(file), "edited\n");
+}
+
+#[test]
+fn a_file_that_was_rewritten_and_made_private_is_a_change() {
+    let world = project(&format!("echo 1 > key; chmod 644 key; {COMMIT}"));
+    let work = work_of(&world, "sed -i s/x/y/ key; chmod 600 key");
+    assert_eq!(paths(&work), ["key"]);
+}

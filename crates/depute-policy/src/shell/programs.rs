@@ -102,17 +102,20 @@ pub(super) fn wrapped_command_candidates(wrapper: &str, arguments: &[Word]) -> V
     if !WRAPPERS_WITH_AN_OPERAND.contains(&wrapper) {
         return candidates;
     }
-    // Numbers have been skipped. One of them may be the wrapper's own operand, as in `timeout 5`, or an option's value.
+    // Numbers have been skipped. One of them may be the wrapper's own operand, or an option's value.
     let mut starts = BTreeSet::new();
     for index in (0..first).filter(|&index| is_number(&arguments[index])) {
         let previous = arguments[..index].last().map_or("", |word| &word.text);
+        // In `timeout 5 make`, it is the operand.
         if !may_take_a_value(previous) {
             return candidates;
         }
+        // In `flock -x 9 make` it is too, but in `flock -w 5 lock make` it is not. Both readings count.
         if !options_with_a_value(wrapper).contains(&previous) {
             starts.extend(&candidates);
         }
     }
+    // Otherwise the operand is a word, and the command follows that.
     for own_operand in candidates {
         let skipped = own_operand + 1;
         let later = first_operand_candidates(wrapper, &arguments[skipped..]);

@@ -303,11 +303,12 @@ fn shell_options(arguments: &[Word]) -> &[Word] {
     let Some(first_operand) = shell_operands(arguments).next() else {
         return arguments;
     };
-    // What looks like an operand may be the value of an option that isn't known.
-    let rest = &arguments[first_operand.saturating_sub(1)..];
-    let candidates = programs::first_operand_candidates("sh", rest);
-    let after_rest = candidates.last().map_or(0, |&index| rest.len() - index);
-    &arguments[..first_operand.max(arguments.len() - after_rest)]
+    // What looks like an operand may be the value of an unknown option before it.
+    let last_option = first_operand.saturating_sub(1);
+    match programs::first_operand_candidates("sh", &arguments[last_option..]).last() {
+        Some(&candidate) => &arguments[..first_operand.max(last_option + candidate)],
+        None => arguments,
+    }
 }
 
 /// The indices of a shell's arguments that are neither an option nor its value.

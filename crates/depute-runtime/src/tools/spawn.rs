@@ -113,6 +113,8 @@ pub(crate) struct SpawnTool {
     environment: Arc<OnceLock<Environment>>,
     /// After a resume, the record of the child that each open call had started, by the call's position.
     earlier_children: Mutex<BTreeMap<usize, Transcript>>,
+    /// It is `None` until the current reply's first spawn.
+    had_children_before_reply: Mutex<Option<bool>>,
 }
 
 /// What a call comes to.
@@ -147,6 +149,7 @@ impl SpawnTool {
             restrictions: Arc::new(restrictions.clone()),
             environment: Arc::default(),
             earlier_children: Mutex::default(),
+            had_children_before_reply: Mutex::default(),
         }
     }
 
@@ -158,6 +161,7 @@ impl SpawnTool {
     /// Comes after each reply's calls, since the positions of the next reply's mean other calls.
     pub(crate) fn end_turn(&self) {
         self.earlier_children.lock().clear();
+        *self.had_children_before_reply.lock() = None;
     }
 
     /// The work that continues a child where its run stopped. It is `None` for a child that has ended for good.
@@ -318,10 +322,11 @@ impl SpawnTool {
 
     /// Whether a call's `resume` only fills the argument in, as small models do with `"null"` or `"123"`.
     ///
-    /// It can't mean a child if there is none, nor another run's if it lacks the form of an id. Any other unknown id is
-    /// an error, since a new child would not remember what the caller counts on.
-    fn is_filler(&self, resume: &RunId) -> bool {
-        self.parent.children.is_empty() && resume.lineage().is_none()
+    /// It can't mean a child if the model knew of none, nor another run's if it lacks the form of an id. Any other unknown
+    /// id is an error, since a new child would not remember what the caller counts on.
+    fn is_filler(resume: &RunId, knew_of_children: bool) -> bool {
+        let means_nothing = matches!(&*resume.as_str().to_lowercase(), "null" | "none");
+        means_nothing || (!knew_of_children && resume.lineage().is_none())
     }
 
     fn count_spawn(&self) -> Result<(), ToolError> {
@@ -442,10 +447,14 @@ impl Tool for SpawnTool {
 
     /// Rules and questions are about the agent that would run. For a follow-up, that may not be the one that the call names.
     fn prepare(&self, arguments: &mut Value) {
+        let knew_of_children = *self
+            .had_children_before_reply
+            .lock()
+            .get_or_insert_with(|| !self.parent.children.is_empty());
         let Some(id) = arguments["resume"].as_str().map(|id| RunId::new(id.trim())) else {
             return;
         };
-        if self.is_filler(&id) {
+        if Self::is_filler(&id, knew_of_children) {
             if let Some(fields) = arguments.as_object_mut() {
                 fields.shift_remove("resume");
             }

@@ -292,3 +292,15 @@ async fn faults_that_take_turns_end_an_agent_too() {
     assert_has!(report.error.unwrap(), "6 replies in a row");
     assert_eq!(lab.model.requests().len(), 6);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_filler_starts_each_child_of_a_fan_out_and_null_a_later_one_too() {
+    let spawn = |resume| json!({"agent": "explore", "task": "child", "resume": resume});
+    let fan_out = Reply::call("spawn_agent", spawn("123")).and_call("spawn_agent", spawn("456"));
+    let later = Reply::call("spawn_agent", spawn("null"));
+    let lab = Lab::scripted([
+        ("go", vec![fan_out, later, Reply::text("Done")]),
+        ("child", vec![Reply::text("Found it")]),
+    ]);
+    assert_eq!(lab.run().await.children.len(), 3);
+}

@@ -163,7 +163,7 @@ async fn an_edit_of_a_notebook_changes_only_the_text_of_its_cells() {
         .edit("a.ipynb", "outputs", "results")
         .await
         .unwrap_err();
-    assert_has!(refusal, "isn't in it");
+    assert_has!(refusal, "in no cell's text");
 }
 
 #[tokio::test]

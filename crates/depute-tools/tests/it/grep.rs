@@ -200,7 +200,8 @@ async fn a_denied_folder_is_not_searched_in_any_letter_case() {
 async fn a_named_folder_is_searched_even_if_a_rule_ignores_all_that_is_in_it() {
     let bench = Bench::new();
     bench.world.sh("git init --quiet");
-    bench.world.write(".gitignore", "dist/**\n");
+    bench.world.write(".gitignore", "dist/**\n!dist/.gitkeep\n");
+    bench.world.write("dist/.gitkeep", "");
     bench.world.write(".venv/.gitignore", "*\n");
     for (folder, file) in [("dist", "dist/a"), (".venv/lib", ".venv/lib/b")] {
         bench.world.write(file, "needle\n");
@@ -219,4 +220,15 @@ async fn outside_a_repository_a_subfolder_obeys_the_projects_ignore_files_and_no
     }
     let found = find_needle(&bench, json!({"path": "sub"})).await;
     assert_eq!(found.trim(), "sub/a.txt:1:needle\nsub/c:1:needle");
+}
+
+#[tokio::test]
+async fn outside_a_repository_a_named_ignored_folder_keeps_its_own_rules() {
+    let bench = Bench::new();
+    bench.world.write(".gitignore", "vendor/\n");
+    bench.world.write("vendor/.gitignore", "build/\n");
+    bench.world.write("vendor/a", "needle\n");
+    bench.world.write("vendor/build/b", "needle\n");
+    let found = find_needle(&bench, json!({"path": "vendor"})).await;
+    assert_eq!(found.trim(), "vendor/a:1:needle");
 }
