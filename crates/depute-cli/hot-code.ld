@@ -142,9 +142,6 @@ SECTIONS { .text.hot : {
  .text._ZN6base646engine15general_purpose18encode_scalar_tail17h*
  .text._ZN90_$LT$base64..engine..general_purpose..GeneralPurpose$u20$as$u20$base64..engine..Engine$GT$15internal_encode17h*
 )
-*.bstr.*.rcgu.o(
- .text._ZN6memchr4arch6x86_644avx210packedpair6Finder14with_pair_impl17h*
-)
 *.bytes.*.rcgu.o(
  .text._ZN5bytes5bytes11shared_drop17h*
  .text._ZN5bytes5bytes11static_drop17h*
@@ -741,12 +738,14 @@ SECTIONS { .text.hot : {
  .text._RNvMNtCs*_5alloc5allocNtB2_6Global18alloc_impl_runtime
  .text._RNvMNtCs*_5alloc6stringNtB2_6String13with_capacity
  .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag4done
+ .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag5guard
  .text._RNvNtCs*_5alloc3fmt6format
  .text._RNvNtCs*_5alloc5boxed14box_new_uninit
  .text._RNvNtNtCs*_4core4char7methods25encode_utf8_raw_unchecked
  .text._RNvNtNtCs*_4core5slice6memchr6memchr
  .text._RNvXNtNtCs*_4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next
  .text._RNvXs1t_NtCs*_5alloc6stringNtB6_6StringINtNtCs*_4core3cmp9PartialEqReE2eq
+ .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write
  .text._RNvXs3_NtNtCs*_3std4hash6randomNtB5_11RandomStateNtNtCs*_4core7default7Default7default
  .text._RNvXs9_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE3get
  .text._RNvXs9_NtNtCs*_4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE5index
@@ -760,16 +759,21 @@ SECTIONS { .text.hot : {
  .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in
  .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
  .text._ZN103_$LT$tokio..runtime..blocking..schedule..BlockingSchedule$u20$as$u20$tokio..runtime..task..Schedule$GT$5hooks17h*
+ .text._ZN12depute_tools9workspace9Workspace11environment17h*
+ .text._ZN137_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter..SpecFromIter$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$GT$$GT$$GT$9from_iter17h*
  .text._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h*
  .text._ZN157_$LT$$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..DropGuard$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN15depute_registry7folders7Folders3new17h*
+ .text._ZN4core3ptr107drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$17h*
  .text._ZN4core3ptr67drop_in_place$LT$core..option..Option$LT$std..path..PathBuf$GT$$GT$17h*
  .text._ZN62_$LT$depute_host..host..Host$u20$as$u20$core..clone..Clone$GT$5clone17h*
  .text._ZN65_$LT$serde_json..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
+ .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN71_$LT$depute_rights..tool_set..Members$u20$as$u20$core..clone..Clone$GT$5clone17h*
  .text._ZN71_$LT$depute_sandbox..sandbox..Sandbox$u20$as$u20$core..clone..Clone$GT$5clone17h*
  .text._ZN72_$LT$alloc..boxed..Box$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+ .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN78_$LT$parking_lot..raw_mutex..RawMutex$u20$as$u20$lock_api..mutex..RawMutex$GT$4lock17h*
  .text._ZN78_$LT$parking_lot..raw_mutex..RawMutex$u20$as$u20$lock_api..mutex..RawMutex$GT$6unlock17h*
  .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -1014,7 +1018,6 @@ SECTIONS { .text.hot : {
  .text._ZN4core3ptr84drop_in_place$LT$$u5b$$LP$camino..Utf8PathBuf$C$$RF$camino..Utf8PathBuf$RP$$u5d$$GT$17h*
  .text._ZN4core3ptr92drop_in_place$LT$core..result..Result$LT$camino..Utf8PathBuf$C$std..io..error..Error$GT$$GT$17h*
  .text._ZN4core3ptr94drop_in_place$LT$$u5b$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$u5d$$GT$17h*
- .text._ZN4core3str21_$LT$impl$u20$str$GT$11starts_with17h*
  .text._ZN4core4iter6traits8iterator8Iterator9partition17h*
  .text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
  .text._ZN5alloc11collections5btree3fix178_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Owned$C$K$C$V$C$alloc..collections..btree..node..marker..LeafOrInternal$GT$$GT$29fix_right_border_of_plentiful17h*
@@ -1041,7 +1044,6 @@ SECTIONS { .text.hot : {
  .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
  .text._ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6concat17h*
  .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -1278,7 +1280,6 @@ SECTIONS { .text.hot : {
  .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
  .text._ZN101_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$I$GT$$GT$11spec_extend17h*
  .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
- .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN10depute_git10small_file4text17h*
  .text._ZN10depute_git10small_file5bytes17h*
  .text._ZN10depute_git13configuration17ConfigurationFile8paths_in17h*
@@ -1295,7 +1296,6 @@ SECTIONS { .text.hot : {
  .text._ZN10depute_git6layout6branch17h*
  .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
  .text._ZN114_$LT$core..iter..adapters..flatten..FlatMap$LT$I$C$U$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
- .text._ZN14depute_confine5reach5Reach13allow_writing17h*
  .text._ZN3std3sys12thread_local6native4lazy7destroy17h*
  .text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$10start_recv17h*
  .text._ZN3std4sync4mpmc4list16Channel$LT$T$GT$4read17h*
@@ -1400,7 +1400,6 @@ SECTIONS { .text.hot : {
  .text._ZN113_$LT$alloc..collections..btree..map..ValuesMut$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN114_$LT$core..iter..adapters..flatten..FlatMap$LT$I$C$U$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
- .text._ZN118_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u5d$$u20$as$u20$core..array..iter..iter_inner..PartialDrop$GT$12partial_drop17h*
  .text._ZN11depute_host11environment11Environment10own_writes17h*
  .text._ZN11depute_host11environment11Environment10started_in17h*
  .text._ZN11depute_host11environment11Environment10trust_file17h*
@@ -1511,6 +1510,7 @@ SECTIONS { .text.hot : {
  .text._ZN14depute_runtime7builder14SessionBuilder23save_project_rules_with17h*
  .text._ZN14depute_sandbox7sandbox7Sandbox25allow_with_linked_folders17h*
  .text._ZN14depute_sandbox7sandbox7Sandbox4deny17h*
+ .text._ZN14depute_sandbox7sandbox7Sandbox5allow17h*
  .text._ZN14depute_sandbox7sandbox7Sandbox6locate17h*
  .text._ZN15depute_registry7folders7Folders10managed_in17h*
  .text._ZN15depute_registry7folders7Folders10started_in17h*
@@ -1519,6 +1519,7 @@ SECTIONS { .text.hot : {
  .text._ZN16depute_providers10credential10Credential3key17h*
  .text._ZN16depute_providers9providers9Providers15with_credential17h*
  .text._ZN3std2os4unix3net8listener12UnixListener4bind17h*
+ .text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
  .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
  .text._ZN4core3ops8function6FnOnce9call_once17h*
  .text._ZN4core3ptr104drop_in_place$LT$alloc..vec..Vec$LT$depute_runtime..plan..instructions..listed..InstructionsFile$GT$$GT$17h*
@@ -1619,6 +1620,7 @@ SECTIONS { .text.hot : {
  .text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$depute_tools..guarded..state..HookLister$GT$$GT$17h*
  .text._ZN4core3ptr92drop_in_place$LT$core..result..Result$LT$camino..ReadDirUtf8$C$std..io..error..Error$GT$$GT$17h*
  .text._ZN4core3ptr93drop_in_place$LT$$LP$alloc..string..String$C$depute_providers..credential..Credential$RP$$GT$17h*
+ .text._ZN4core3ptr93drop_in_place$LT$$u5b$alloc..sync..Arc$LT$dyn$u20$depute_types..tool..call..Tool$GT$$u5d$$GT$17h*
  .text._ZN4core3ptr94drop_in_place$LT$$u5b$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$u5d$$GT$17h*
  .text._ZN4core3ptr95drop_in_place$LT$alloc..vec..Vec$LT$$LP$camino..Utf8PathBuf$C$alloc..string..String$RP$$GT$$GT$17h*
  .text._ZN4core3ptr96drop_in_place$LT$$u5b$$LP$alloc..string..String$C$depute_mcp_client..server..Server$RP$$u5d$$GT$17h*
@@ -1644,6 +1646,7 @@ SECTIONS { .text.hot : {
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h*
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$6insert17h*
+ .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$7reserve17h*
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$8dedup_by17h*
  .text._ZN5alloc4sync12Arc$LT$T$GT$19allocate_for_layout17h*
  .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
@@ -1704,20 +1707,22 @@ SECTIONS { .text.hot : {
  .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
  .text._RNvNtCs*_5alloc3fmt6format
  .text._RNvNtCs*_5alloc5boxed14box_new_uninit
- .text._RNvXs2_NtNtCs*_3std4hash6randomNtB5_13DefaultHasherNtNtCs*_4core4hash6Hasher5write
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
  .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
- .text._ZN10depute_git3git3Git3new17h*
- .text._ZN10depute_git7process11environment17h*
- .text._ZN14depute_sandbox7sandbox7Sandbox6locate17h*
- .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
- .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
- .text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h*
- .text._ZN4core3str4iter22SplitInternal$LT$P$GT$4next17h*
- .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h*
- .text._ZN79_$LT$std..ffi..os_str..OsString$u20$as$u20$core..convert..From$LT$$RF$T$GT$$GT$4from17h*
+ .text._ZN101_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$I$GT$$GT$11spec_extend17h*
+ .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
+ .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
+ .text._ZN10serde_json3ser18format_escaped_str17h*
+ .text._ZN10serde_json3ser27format_escaped_str_contents17h*
+ .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
+ .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
+ .text._ZN5alloc11collections5btree6search142_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$alloc..collections..btree..node..marker..LeafOrInternal$GT$$GT$11search_tree17h*
+ .text._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index17h*
+ .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
+ .text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+ .text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 )
 *.depute_journal.*.rcgu.o(
  .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
@@ -1728,8 +1733,11 @@ SECTIONS { .text.hot : {
  .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
  .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
  .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+ .text._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN10serde_core3ser10Serializer11collect_seq17h*
  .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
+ .text._ZN10serde_json3ser18format_escaped_str17h*
+ .text._ZN10serde_json3ser27format_escaped_str_contents17h*
  .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
  .text._ZN12depute_types3run6report1_90_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$depute_types..run..report..Status$GT$9serialize17h*
  .text._ZN12depute_types5model5names1_93_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$depute_types..model..names..ModelRef$GT$9serialize17h*
@@ -1750,6 +1758,8 @@ SECTIONS { .text.hot : {
  .text._ZN14depute_journal6writer6Writer3new17h*
  .text._ZN14depute_journal7journal7Journal10own_writes17h*
  .text._ZN14depute_journal7journal7Journal9folder_of17h*
+ .text._ZN3std2fs11OpenOptions4open17h*
+ .text._ZN3std2os4unix2fs7FileExt12write_all_at17h*
  .text._ZN4core3ops8function6FnOnce9call_once17h*
  .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$depute_rights..tool_set..ToolSet$RP$$GT$$GT$17h*
  .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
@@ -1764,6 +1774,7 @@ SECTIONS { .text.hot : {
  .text._ZN4core3ptr57drop_in_place$LT$depute_rights..servers..ServerLimits$GT$17h*
  .text._ZN4core3ptr57drop_in_place$LT$depute_types..model..names..ModelRef$GT$17h*
  .text._ZN4core3ptr59drop_in_place$LT$$u5b$depute_journal..format..Line$u5d$$GT$17h*
+ .text._ZN4core3ptr59drop_in_place$LT$$u5b$depute_types..run..id..RunId$u5d$$GT$17h*
  .text._ZN4core3ptr61drop_in_place$LT$depute_rights..restrictions..NamedLimits$GT$17h*
  .text._ZN4core3ptr62drop_in_place$LT$depute_journal..format..OlderRestrictions$GT$17h*
  .text._ZN4core3ptr62drop_in_place$LT$depute_rights..restrictions..Restrictions$GT$17h*
@@ -1787,6 +1798,10 @@ SECTIONS { .text.hot : {
  .text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$$u5b$alloc..string..String$u3b$$u20$3$u5d$$GT$$GT$17h*
  .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
  .text._ZN4core6option19Option$LT$$RF$T$GT$6cloned17h*
+ .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
+ .text._ZN5alloc11collections5btree8navigate263_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Dying$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$$GT$16deallocating_end17h*
+ .text._ZN5alloc11collections5btree8navigate263_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Dying$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$$GT$17deallocating_next17h*
+ .text._ZN5alloc11collections5btree8navigate39LazyLeafRange$LT$BorrowType$C$K$C$V$GT$10init_front17h*
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
  .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
  .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
@@ -1801,10 +1816,13 @@ SECTIONS { .text.hot : {
  .text._ZN95_$LT$depute_journal..journal..Journal$u20$as$u20$depute_types..record..step..RecorderSource$GT$5begin17h*
  .text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h*
  .text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+ .text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+ .text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h*
 )
 *.depute_mcp.*.rcgu.o(
  .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag4done
+ .text._RNvMNtNtCs*_3std4sync6poisonNtB2_4Flag5guard
  .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
  .text._RNvNtCs*_5alloc3fmt6format
  .text._RNvNtCs*_5alloc5boxed14box_new_uninit
@@ -1839,11 +1857,14 @@ SECTIONS { .text.hot : {
  .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
  .text._ZN103_$LT$tokio..runtime..blocking..schedule..BlockingSchedule$u20$as$u20$tokio..runtime..task..Schedule$GT$5hooks17h*
  .text._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
+ .text._ZN48_$LT$$RF$A$u20$as$u20$core..alloc..Allocator$GT$10deallocate17h*
  .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
  .text._ZN4core3ptr46drop_in_place$LT$rmcp..model..ArgumentInfo$GT$17h*
  .text._ZN4core3ptr84drop_in_place$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$17h*
+ .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
  .text._ZN5tokio6macros7support21poll_budget_available17h*
  .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+ .text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN78_$LT$parking_lot..raw_mutex..RawMutex$u20$as$u20$lock_api..mutex..RawMutex$GT$4lock17h*
  .text._ZN78_$LT$parking_lot..raw_mutex..RawMutex$u20$as$u20$lock_api..mutex..RawMutex$GT$6unlock17h*
@@ -1888,7 +1909,7 @@ SECTIONS { .text.hot : {
  .text._ZN3std6thread5local17LocalKey$LT$T$GT$8try_with17h*
  .text._ZN48_$LT$$RF$A$u20$as$u20$core..alloc..Allocator$GT$10deallocate17h*
  .text._ZN4core3ops8function6FnOnce9call_once17h*
- .text._ZN4core3ptr109drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..io..registration_set..Synced$GT$$GT$17h*
+ .text._ZN4core3ptr107drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$event_listener..sys..Inner$LT$$LP$$RP$$GT$$GT$$GT$17h*
  .text._ZN4core3ptr134drop_in_place$LT$axum..boxed..BoxedIntoRoute$LT$alloc..sync..Arc$LT$depute_panel..state..State$GT$$C$core..convert..Infallible$GT$$GT$17h*
  .text._ZN4core3ptr170drop_in_place$LT$tokio..runtime..blocking..task..BlockingTask$LT$depute_host..handle..turn..Turn..finish..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
  .text._ZN4core3ptr179drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$core..option..Option$LT$depute_host..steering..Listener$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$17h*
@@ -2946,7 +2967,6 @@ SECTIONS { .text.hot : {
  .text._ZN3std2io19default_read_to_end17h*
  .text._ZN3std2io4Read11read_to_end17h*
  .text._ZN3std2io4copy12generic_copy17h*
- .text._ZN3std4path4Path11starts_with17h*
  .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
  .text._ZN4core3ops8function6FnOnce9call_once17h*
  .text._ZN4core3ptr299drop_in_place$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..flatten..Flatten$LT$std..fs..ReadDir$GT$$C$depute_sandbox..scratch..subfolders..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$depute_sandbox..scratch..subfolders..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -2979,7 +2999,6 @@ SECTIONS { .text.hot : {
  .text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in17h*
  .text._ZN5alloc5boxed22Box$LT$$u5b$T$u5d$$GT$16new_uninit_slice17h*
  .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
- .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
  .text._ZN6camino11Utf8PathBuf4push17h*
  .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN72_$LT$camino..Utf8PathBuf$u20$as$u20$core..convert..From$LT$$RF$T$GT$$GT$4from17h*
@@ -3000,7 +3019,6 @@ SECTIONS { .text.hot : {
  .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in
  .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
  .text._ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3nth17h*
- .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN12aho_corasick3nfa13noncontiguous8Compiler10build_trie17h*
  .text._ZN12aho_corasick9automaton9Automaton20try_find_overlapping17h*
@@ -3023,6 +3041,7 @@ SECTIONS { .text.hot : {
  .text._ZN14depute_secrets5known12KnownSecrets6insert17h*
  .text._ZN14depute_secrets5masks9label_for17h*
  .text._ZN14depute_secrets5names14is_secret_name17h*
+ .text._ZN14depute_secrets5names15without_numbers17h*
  .text._ZN14depute_secrets5names17has_secret_ending17h*
  .text._ZN14depute_secrets5names5words17h*
  .text._ZN14depute_secrets6masker6Masker12learn_secret17h*
@@ -3127,47 +3146,21 @@ SECTIONS { .text.hot : {
  .text._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker6notify
  .text._RNvMs0_NtNtNtCs*_3std4sync4mpmc5wakerNtB5_9SyncWaker8register
  .text._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
+ .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
- .text._ZN101_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$I$GT$$GT$11spec_extend17h*
- .text._ZN104_$LT$alloc..collections..btree..set..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
- .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
- .text._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
- .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
- .text._ZN10serde_json3ser18format_escaped_str17h*
- .text._ZN10serde_json3ser27format_escaped_str_contents17h*
- .text._ZN12depute_types3run2id1_85_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$depute_types..run..id..RunId$GT$9serialize17h*
  .text._ZN15depute_snapshot5watch5Watch3new17h*
  .text._ZN15depute_snapshot6killed11KilledWatch5sweep17h*
- .text._ZN3std2fs11OpenOptions4open17h*
- .text._ZN3std2os4unix2fs7FileExt12write_all_at17h*
- .text._ZN3std4sync4mpmc17Receiver$LT$T$GT$12recv_timeout17h*
- .text._ZN3std4sync4mpmc17Receiver$LT$T$GT$13recv_deadline17h*
- .text._ZN3std4sync4mpsc17Receiver$LT$T$GT$12recv_timeout17h*
- .text._ZN4core3ops8function6FnOnce9call_once17h*
- .text._ZN4core3ptr107drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$17h*
+ .text._ZN4core3ptr106drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$u64$C$depute_snapshot..watch..Command$GT$$GT$17h*
  .text._ZN4core3ptr115drop_in_place$LT$lock_api..mutex..Mutex$LT$parking_lot..raw_mutex..RawMutex$C$depute_snapshot..watch..State$GT$$GT$17h*
- .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
+ .text._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$u64$C$alloc..vec..Vec$LT$camino..Utf8PathBuf$GT$$GT$$GT$17h*
+ .text._ZN4core3ptr136drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$camino..Utf8PathBuf$C$alloc..collections..btree..set_val..SetValZST$GT$$GT$17h*
  .text._ZN4core3ptr50drop_in_place$LT$depute_snapshot..watch..Watch$GT$17h*
  .text._ZN4core3ptr515drop_in_place$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$camino..ReadDirUtf8$GT$$GT$$GT$$C$depute_sandbox..scratch..ScratchFolder..abandoned..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$depute_sandbox..scratch..ScratchFolder..abandoned..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$depute_snapshot..killed..KilledWatch..open$GT$$GT$17h*
  .text._ZN4core3ptr53drop_in_place$LT$depute_sandbox..sandbox..Sandbox$GT$17h*
- .text._ZN4core3ptr59drop_in_place$LT$$u5b$depute_types..run..id..RunId$u5d$$GT$17h*
- .text._ZN4core3ptr63drop_in_place$LT$alloc..vec..Vec$LT$camino..Utf8PathBuf$GT$$GT$17h*
- .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$depute_sandbox..sandbox..AllowedFolder$GT$$GT$17h*
- .text._ZN4itoa6Buffer6format17h*
- .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
+ .text._ZN4core3ptr82drop_in_place$LT$core..option..Option$LT$depute_snapshot..tracker..Tracker$GT$$GT$17h*
+ .text._ZN4core3ptr99drop_in_place$LT$std..collections..hash..map..HashMap$LT$depute_types..run..id..RunId$C$i64$GT$$GT$17h*
  .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
- .text._ZN5alloc11collections5btree6search142_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$alloc..collections..btree..node..marker..LeafOrInternal$GT$$GT$11search_tree17h*
- .text._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$BorrowType$C$K$C$V$C$Type$GT$$GT$14find_key_index17h*
- .text._ZN5alloc11collections5btree8navigate263_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Dying$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$$GT$16deallocating_end17h*
- .text._ZN5alloc11collections5btree8navigate263_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Dying$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..Edge$GT$$GT$17deallocating_next17h*
- .text._ZN5alloc11collections5btree8navigate39LazyLeafRange$LT$BorrowType$C$K$C$V$GT$10init_front17h*
- .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
  .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
- .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h*
 )
 *.depute_text.*.rcgu.o(
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
@@ -3195,36 +3188,27 @@ SECTIONS { .text.hot : {
  .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read8read_buf
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
+ .text._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
+ .text._RNvXst_NtCs*_5alloc6stringNtB5_6StringINtNtNtCs*_4core3ops5arith3AddReE3add
  .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in
- .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
- .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
- .text._ZN102_$LT$tokio..runtime..blocking..task..BlockingTask$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
- .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
- .text._ZN10serde_json5value2de135_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$15deserialize_any17h*
- .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_string17h*
- .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$serde_json..value..Value$GT$18deserialize_struct17h*
- .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
+ .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher4next
+ .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+ .text._ZN10depute_git7process11environment17h*
  .text._ZN12depute_tools11confinement8settings11Confinement8writable17h*
  .text._ZN12depute_tools11confinement8settings11Confinement9check_any17h*
- .text._ZN12depute_tools11confinement8settings8variable17h*
  .text._ZN12depute_tools13added_folders52_$LT$impl$u20$depute_tools..workspace..Workspace$GT$13recorded_path17h*
  .text._ZN12depute_tools4page11PageRequest7page_of17h*
  .text._ZN12depute_tools4read8ReadFile4read17h*
  .text._ZN12depute_tools4read9note_read17h*
  .text._ZN12depute_tools6copies52_$LT$impl$u20$depute_tools..workspace..Workspace$GT$16tools_and_copies17h*
- .text._ZN12depute_tools7adapter16Adapter$LT$T$GT$18with_project_paths17h*
  .text._ZN12depute_tools7adapter16Adapter$LT$T$GT$3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
- .text._ZN12depute_tools7adapter16Adapter$LT$T$GT$4tool17h*
- .text._ZN12depute_tools7adapter16Adapter$LT$T$GT$9tool_spec17h*
- .text._ZN12depute_tools7adapter8map_text17h*
+ .text._ZN12depute_tools8built_in52_$LT$impl$u20$depute_tools..workspace..Workspace$GT$12shared_tools17h*
  .text._ZN12depute_tools8readable18check_not_withheld17h*
  .text._ZN12depute_tools8readable52_$LT$impl$u20$depute_tools..workspace..Workspace$GT$11expand_home17h*
  .text._ZN12depute_tools8readable52_$LT$impl$u20$depute_tools..workspace..Workspace$GT$15locate_readable17h*
  .text._ZN12depute_tools9text_file17split_line_ending17h*
  .text._ZN12depute_tools9text_file8TextFile6decode17h*
- .text._ZN12depute_tools9text_file8TextFile9is_binary17h*
- .text._ZN12depute_tools9workspace9Workspace11environment17h*
  .text._ZN12depute_tools9workspace9Workspace12path_in_copy17h*
  .text._ZN12depute_tools9workspace9Workspace13borrowed_path17h*
  .text._ZN12depute_tools9workspace9Workspace15note_planted_in17h*
@@ -3234,110 +3218,70 @@ SECTIONS { .text.hot : {
  .text._ZN12depute_tools9workspace9Workspace3git17h*
  .text._ZN12depute_tools9workspace9Workspace3new17h*
  .text._ZN12depute_tools9workspace9Workspace7confine17h*
- .text._ZN12depute_tools9workspace9Workspace7project17h*
  .text._ZN12depute_types4tool4call4Tool7prepare17h*
- .text._ZN137_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter..SpecFromIter$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$GT$$GT$$GT$9from_iter17h*
  .text._ZN13depute_rights9tool_spec8ToolSpec3new17h*
- .text._ZN14depute_sandbox10own_writes9OwnWrites3new17h*
- .text._ZN14depute_sandbox7sandbox7Sandbox5allow17h*
- .text._ZN16depute_isolation6copies6Copies3new17h*
- .text._ZN181_$LT$depute_tools..read.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$depute_tools..read..ReadFile$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+ .text._ZN14depute_confine5reach5Reach13allow_writing17h*
+ .text._ZN14depute_sandbox7sandbox7Sandbox6locate17h*
+ .text._ZN3std2io4Read16is_read_vectored17h*
  .text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
- .text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
- .text._ZN4core3ops8function6FnOnce9call_once17h*
- .text._ZN4core3ptr102drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$depute_tools..workspace..Workspace$GT$$GT$$GT$17h*
- .text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$serde_json..value..Value$GT$$u5d$$GT$17h*
- .text._ZN4core3ptr104drop_in_place$LT$std..sync..once_lock..OnceLock$LT$depute_tools..guarded..state..OwnWritesFolder$GT$$GT$17h*
  .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$depute_types..tool..call..Tool$GT$$GT$$GT$17h*
- .text._ZN4core3ptr107drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$std..ffi..os_str..OsString$RP$$GT$$GT$17h*
- .text._ZN4core3ptr121drop_in_place$LT$depute_tools..adapter..Adapter$LT$depute_tools..read..ReadFile$GT$..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+ .text._ZN4core3ptr110drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$camino..Utf8PathBuf$C$camino..Utf8PathBuf$GT$$GT$17h*
  .text._ZN4core3ptr133drop_in_place$LT$$LT$depute_tools..read..ReadFile$u20$as$u20$depute_tools..adapter..BuiltIn$GT$..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
- .text._ZN4core3ptr162drop_in_place$LT$$LT$depute_tools..read..ReadFile$u20$as$u20$depute_tools..adapter..BuiltIn$GT$..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+ .text._ZN4core3ptr135drop_in_place$LT$std..collections..hash..set..HashSet$LT$$LP$camino..Utf8PathBuf$C$depute_tools..hiding..lines..Fingerprint$RP$$GT$$GT$17h*
+ .text._ZN4core3ptr136drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$camino..Utf8PathBuf$C$alloc..collections..btree..set_val..SetValZST$GT$$GT$17h*
+ .text._ZN4core3ptr136drop_in_place$LT$std..collections..hash..map..HashMap$LT$depute_tools..hiding..lines..Fingerprint$C$alloc..boxed..Box$LT$str$GT$$GT$$GT$17h*
+ .text._ZN4core3ptr162drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..collections..btree..set..BTreeSet$LT$alloc..string..String$GT$$GT$$GT$17h*
  .text._ZN4core3ptr172drop_in_place$LT$$LT$depute_tools..adapter..Adapter$LT$depute_tools..read..ReadFile$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+ .text._ZN4core3ptr217drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$camino..Utf8PathBuf$C$std..collections..hash..map..HashMap$LT$depute_tools..hiding..lines..Fingerprint$C$depute_tools..hiding..memory..Timestamp$GT$$GT$$GT$17h*
  .text._ZN4core3ptr255drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$depute_tools..read..ReadFile$u20$as$u20$depute_tools..adapter..BuiltIn$GT$..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
  .text._ZN4core3ptr271drop_in_place$LT$depute_tools..adapter..blocking$LT$depute_types..tool..output..ToolOutput$C$$LT$depute_tools..read..ReadFile$u20$as$u20$depute_tools..adapter..BuiltIn$GT$..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+ .text._ZN4core3ptr309drop_in_place$LT$lock_api..mutex..Mutex$LT$parking_lot..raw_mutex..RawMutex$C$std..collections..hash..map..HashMap$LT$camino..Utf8PathBuf$C$alloc..sync..Arc$LT$tokio..sync..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$camino..Utf8PathBuf$C$depute_tools..knowledge..LastWrite$GT$$GT$$GT$$GT$$GT$$GT$17h*
  .text._ZN4core3ptr309drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$depute_tools..read..ReadFile$u20$as$u20$depute_tools..adapter..BuiltIn$GT$..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
- .text._ZN4core3ptr334drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$depute_tools..read..ReadFile$u20$as$u20$depute_tools..adapter..BuiltIn$GT$..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
- .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
+ .text._ZN4core3ptr46drop_in_place$LT$serde_json..map..IntoIter$GT$17h*
  .text._ZN4core3ptr49drop_in_place$LT$depute_confine..reach..Reach$GT$17h*
  .text._ZN4core3ptr53drop_in_place$LT$depute_isolation..copies..Copies$GT$17h*
  .text._ZN4core3ptr53drop_in_place$LT$depute_sandbox..sandbox..Sandbox$GT$17h*
  .text._ZN4core3ptr55drop_in_place$LT$depute_sandbox..location..Location$GT$17h*
  .text._ZN4core3ptr55drop_in_place$LT$depute_tools..workspace..Workspace$GT$17h*
  .text._ZN4core3ptr56drop_in_place$LT$depute_tools..hooks..runner..Runner$GT$17h*
- .text._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h*
  .text._ZN4core3ptr57drop_in_place$LT$depute_tools..hiding..memory..Memory$GT$17h*
  .text._ZN4core3ptr58drop_in_place$LT$depute_tools..copies..ProjectIsolator$GT$17h*
  .text._ZN4core3ptr58drop_in_place$LT$depute_tools..guarded..state..Guarded$GT$17h*
  .text._ZN4core3ptr59drop_in_place$LT$depute_confine..landlock..rules..Rules$GT$17h*
- .text._ZN4core3ptr59drop_in_place$LT$serde_json..value..de..MapDeserializer$GT$17h*
+ .text._ZN4core3ptr60drop_in_place$LT$depute_tools..guarded..survey..Surveyor$GT$17h*
  .text._ZN4core3ptr61drop_in_place$LT$depute_types..tool..context..ToolContext$GT$17h*
- .text._ZN4core3ptr63drop_in_place$LT$alloc..vec..Vec$LT$camino..Utf8PathBuf$GT$$GT$17h*
- .text._ZN4core3ptr64drop_in_place$LT$depute_tools..hiding..history..HistoryIndex$GT$17h*
- .text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h*
- .text._ZN4core3ptr66drop_in_place$LT$depute_tools..guarded..state..OwnWritesFolder$GT$17h*
- .text._ZN4core3ptr69drop_in_place$LT$$u5b$depute_tools..hiding..version..Version$u5d$$GT$17h*
  .text._ZN4core3ptr71drop_in_place$LT$depute_tools..guarded..index_summary..IndexSummary$GT$17h*
- .text._ZN4core3ptr73drop_in_place$LT$$u5b$depute_tools..guarded..places..NestedPlace$u5d$$GT$17h*
- .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$depute_confine..reach..Relocation$GT$$GT$17h*
  .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$depute_confine..reach..Substitution$GT$$GT$17h*
- .text._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$depute_confine..tether..Tether$GT$$GT$17h*
- .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$depute_sandbox..sandbox..AllowedFolder$GT$$GT$17h*
  .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$depute_tools..hiding..version..Version$GT$$GT$17h*
  .text._ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$depute_tools..hiding..store..Store$GT$$GT$17h*
- .text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$depute_tools..guarded..places..NestedPlace$GT$$GT$17h*
- .text._ZN4core3ptr89drop_in_place$LT$$u5b$alloc..sync..Arc$LT$depute_tools..workspace..Workspace$GT$$u5d$$GT$17h*
- .text._ZN4core4iter8adapters8peekable17Peekable$LT$I$GT$7next_if17h*
+ .text._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$depute_sandbox..scratch..ScratchFolder$GT$$GT$17h*
+ .text._ZN4core3str4iter22SplitInternal$LT$P$GT$4next17h*
+ .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
  .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
- .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
- .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$7reserve17h*
+ .text._ZN5alloc3str17join_generic_copy17h*
  .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
- .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
  .text._ZN5tokio7runtime4task3raw15try_read_output17h*
  .text._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
  .text._ZN5tokio7runtime4task3raw4poll17h*
  .text._ZN5tokio7runtime4task3raw7dealloc17h*
- .text._ZN5tokio7runtime4task4core17Cell$LT$T$C$S$GT$3new17h*
- .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$4poll17h*
- .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
- .text._ZN5tokio7runtime4task7harness11poll_future17h*
- .text._ZN5tokio7runtime4task7harness12catch_unwind17h*
- .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$10poll_inner17h*
- .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$15try_read_output17h*
- .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$21drop_join_handle_slow17h*
- .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$4poll17h*
  .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
- .text._ZN5tokio7runtime8blocking4pool14spawn_blocking17h*
- .text._ZN5tokio7runtime8blocking4pool7Spawner14spawn_blocking17h*
- .text._ZN5tokio7runtime8blocking4pool7Spawner20spawn_blocking_inner17h*
- .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
- .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default17h*
  .text._ZN6memchr4arch6x86_644avx210packedpair6Finder14with_pair_impl17h*
  .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN71_$LT$depute_sandbox..sandbox..Sandbox$u20$as$u20$core..clone..Clone$GT$5clone17h*
- .text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN75_$LT$depute_tools..bash..Bash$u20$as$u20$depute_tools..adapter..BuiltIn$GT$11hook_runner17h*
- .text._ZN77_$LT$aho_corasick..dfa..DFA$u20$as$u20$aho_corasick..automaton..Automaton$GT$11start_state17h*
- .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN79_$LT$depute_types..tool..context..ToolContext$u20$as$u20$core..clone..Clone$GT$5clone17h*
- .text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
- .text._ZN84_$LT$serde_json..value..de..MapDeserializer$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
  .text._ZN85_$LT$depute_tools..page..Pieces$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
- .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+ .text._ZN87_$LT$T$u20$as$u20$alloc..slice..$LT$impl$u20$$u5b$T$u5d$$GT$..to_vec_in..ConvertVec$GT$6to_vec17h*
  .text._ZN90_$LT$depute_tools..adapter..Adapter$LT$T$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$10winds_down17h*
  .text._ZN90_$LT$depute_tools..adapter..Adapter$LT$T$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$11hook_runner17h*
  .text._ZN90_$LT$depute_tools..adapter..Adapter$LT$T$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$14needs_approval17h*
  .text._ZN90_$LT$depute_tools..adapter..Adapter$LT$T$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$4call17h*
  .text._ZN90_$LT$depute_tools..adapter..Adapter$LT$T$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
  .text._ZN90_$LT$depute_tools..adapter..Adapter$LT$T$GT$$u20$as$u20$depute_types..tool..call..Tool$GT$4spec17h*
- .text._ZN92_$LT$aho_corasick..nfa..noncontiguous..NFA$u20$as$u20$aho_corasick..automaton..Automaton$GT$10match_kind17h*
- .text._ZN92_$LT$aho_corasick..nfa..noncontiguous..NFA$u20$as$u20$aho_corasick..automaton..Automaton$GT$11start_state17h*
  .text._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
- .text._ZN98_$LT$serde_json..value..de..BorrowedCowStrDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
- .text._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h*
  .text.unlikely._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
+ .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
+ .text.unlikely._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
 )
 *.depute_types.*.rcgu.o(
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
@@ -3852,6 +3796,7 @@ SECTIONS { .text.hot : {
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
  .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
+ .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$7reserve17h*
  .text._ZN5bytes5bytes11static_drop17h*
 )
 *.openssl_probe.*.rcgu.o(
@@ -3880,7 +3825,6 @@ SECTIONS { .text.hot : {
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
  .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
  .text._ZN4core3ptr52drop_in_place$LT$$u5b$alloc..string..String$u5d$$GT$17h*
- .text._ZN56_$LT$$BP$const$u20$T$u20$as$u20$memchr..ext..Pointer$GT$8distance17h*
  .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
  .text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 )
@@ -3896,11 +3840,8 @@ SECTIONS { .text.hot : {
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
  .text._ZN4core3ptr25swap_nonoverlapping_bytes26swap_nonoverlapping_chunks17h*
  .text._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
- .text._ZN4core3str21_$LT$impl$u20$str$GT$9ends_with17h*
  .text._ZN4core5slice5index5range17h*
- .text._ZN5alloc3str17join_generic_copy17h*
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
- .text._ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$4join17h*
  .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 )
@@ -4130,12 +4071,8 @@ SECTIONS { .text.hot : {
  .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
  .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
- .text._ZN10serde_json3ser18format_escaped_str17h*
- .text._ZN10serde_json3ser27format_escaped_str_contents17h*
- .text._ZN3std2io5impls58_$LT$impl$u20$std..io..Write$u20$for$u20$$RF$mut$u20$W$GT$9write_all17h*
  .text._ZN48_$LT$$RF$A$u20$as$u20$core..alloc..Allocator$GT$10deallocate17h*
  .text._ZN4core3ptr52drop_in_place$LT$$u5b$alloc..string..String$u5d$$GT$17h*
- .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at17h*
  .text._ZN5alloc4sync12Arc$LT$T$GT$19allocate_for_layout17h*
  .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
  .text._ZN5bytes5bytes11static_drop17h*
@@ -4832,7 +4769,6 @@ SECTIONS { .text.hot : {
  .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
  .text._ZN101_$LT$indexmap..map..iter..IntoIter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
  .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
- .text._ZN4core3fmt5Write9write_fmt17h*
  .text._ZN4core3ops8function6FnOnce9call_once17h*
  .text._ZN4core3ptr111drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$toml_edit..key..Key$C$toml_edit..item..Item$GT$$GT$$GT$17h*
  .text._ZN4core3ptr221drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$hashbrown..raw..RawTableInner$C$hashbrown..raw..RawTableInner..prepare_resize$LT$allocator_api2..stable..alloc..global..Global$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -4934,7 +4870,6 @@ SECTIONS { .text.hot : {
  .text._ZN4core3str21_$LT$impl$u20$str$GT$9ends_with17h*
  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h*
  .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
- .text._ZN71_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..ops..deref..Deref$GT$5deref17h*
  .text._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
  .text._ZN77_$LT$alloc..string..String$u20$as$u20$toml_parser..decoder..StringBuilder$GT$5clear17h*
  .text._ZN84_$LT$toml_parser..lexer..Lexer$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*

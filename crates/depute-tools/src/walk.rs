@@ -4,6 +4,7 @@ mod notes;
 
 use std::{
     collections::HashSet,
+    ffi::OsStr,
     fs::File,
     io,
     path::{Path, PathBuf},
@@ -50,8 +51,8 @@ pub(crate) struct Search<'a> {
     pattern: Option<Pattern>,
     /// Each path that was left out against the model's expectation, with the reason.
     skipped: Mutex<Vec<String>>,
-    /// Each file and folder that the walk has come to.
-    visited: Mutex<HashSet<PathBuf>>,
+    /// Each file and folder that the walk has come to. It is a list, so that no thread holds the lock for long.
+    visited: Mutex<Vec<PathBuf>>,
 }
 
 impl<'a> Search<'a> {
@@ -128,7 +129,11 @@ impl<'a> Search<'a> {
                     }
                     match entry {
                         Ok(entry) => {
-                            if !is_folder(&entry) && !is_placeholder(&entry) {
+                            // The threads would slow each other down if all kept writing the flag.
+                            if !has_met_a_file.load(Relaxed)
+                                && !is_folder(&entry)
+                                && !is_placeholder(&entry)
+                            {
                                 has_met_a_file.store(true, Relaxed);
                             }
                             if let Some(path) = self.matching_file(&entry)
@@ -136,7 +141,7 @@ impl<'a> Search<'a> {
                             {
                                 matches.lock().push(self.display_path(path));
                             }
-                            self.visited.lock().insert(entry.into_path());
+                            self.visited.lock().push(entry.into_path());
                         }
                         Err(error) => self.note_walk_error(&error),
                     }
@@ -155,22 +160,24 @@ impl<'a> Search<'a> {
         if self.workspace.recorded_path(&self.root).is_none() || !self.root.path().is_dir() {
             return Vec::new();
         }
-        let mut visited = self.visited.lock();
+        let tracked = self.workspace.owner_of(self.root.path()).tracked_files();
+        if tracked.is_empty() {
+            return Vec::new();
+        }
+        let mut visited_list = self.visited.lock();
+        let visited = as_set(&visited_list);
         let mut missed = Vec::new();
-        for path in self
-            .workspace
-            .owner_of(self.root.path())
-            .tracked_files()
-            .iter()
-        {
+        for path in tracked.iter() {
             let is_wanted = relative_to(path, self.root.path()).is_some()
-                && !visited.contains(path.as_std_path())
+                && !visited.contains(path.as_os_str())
                 && self.matches(path);
             if is_wanted && real_path(path) == *path && self.can_open(path) {
-                visited.insert(path.into());
                 missed.push(path.clone());
             }
         }
+        // Git lists a file once for each side of a conflict.
+        missed.dedup();
+        visited_list.extend(missed.iter().map(PathBuf::from));
         missed
     }
 
@@ -364,6 +371,11 @@ impl<'a> Search<'a> {
         let is_match = |relative| pattern.is_match(relative);
         from_root.is_some_and(is_match) || from_project.is_some_and(is_match)
     }
+}
+
+/// A set of real paths, by their text, which is much quicker to hash than their components.
+fn as_set(paths: &[PathBuf]) -> HashSet<&OsStr> {
+    paths.iter().map(|path| path.as_os_str()).collect()
 }
 
 /// Whether this is a file that only makes git keep a folder, or ignore what is in it.

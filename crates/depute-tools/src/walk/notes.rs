@@ -5,7 +5,7 @@ use std::{collections::VecDeque, fmt::Display, path::Path};
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_text::{cut, quoted};
 
-use super::Search;
+use super::{Search, as_set};
 
 /// When a search finds nothing, so many entries that git ignores are looked at, to tell whether that is why.
 const MAX_IGNORED_ENTRIES: usize = 2000;
@@ -20,7 +20,8 @@ impl Search<'_> {
     /// A line on the ignored files that would have passed `filter`, or an empty string. Call it once the search has found
     /// nothing. It looks at the shallowest entries only, since a build's output may be vast.
     pub(crate) fn note_on_ignored(&self, mut filter: impl FnMut(&Utf8Path) -> bool) -> String {
-        let visited = self.visited.lock();
+        let visited_list = self.visited.lock();
+        let visited = as_set(&visited_list);
         let mut folders = VecDeque::from([self.start_folder()]);
         let mut hits = Vec::new();
         let mut room = MAX_IGNORED_ENTRIES;
@@ -32,7 +33,7 @@ impl Search<'_> {
                 let Ok(path) = Utf8PathBuf::try_from(entry.path()) else {
                     continue;
                 };
-                let is_ignored = !visited.contains(path.as_std_path());
+                let is_ignored = !visited.contains(path.as_os_str());
                 if room == 0
                     || path.ends_with(".git")
                     || (is_ignored && self.workspace.sandbox.denies(&path))
