@@ -290,7 +290,7 @@ impl Agent {
             Entry::Started(_)
             | Entry::Writing(_)
             | Entry::CommandBegan { .. }
-            | Entry::CommandChanged(_)
+            | Entry::Commanded(_)
             | Entry::CommandEnded
             | Entry::BackgroundCommandBegan { .. }
             | Entry::BackgroundCommandEnded

@@ -209,7 +209,7 @@ pub(crate) enum Entry {
     CommandBegan {
         snapshot: Utf8PathBuf,
     },
-    CommandChanged(StoredCommand),
+    Commanded(StoredCommand),
     CommandEnded,
     BackgroundCommandBegan {
         snapshot: Utf8PathBuf,

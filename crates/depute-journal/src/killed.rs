@@ -42,7 +42,7 @@ pub(crate) fn recover(
             changes.make_absolute(watch.project());
             endings = [Step::AddedFolderRecorded; 2];
         }
-        recorder.record(author, Step::CommandChanged(&changes))?;
+        recorder.record(author, Step::Commanded(&changes))?;
         for (agents, ending) in [&owners.foreground, &owners.background]
             .into_iter()
             .zip(endings)

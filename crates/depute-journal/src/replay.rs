@@ -75,7 +75,7 @@ pub(crate) struct Replay {
     /// The files that an undo had to leave, each with the reason.
     not_undone: BTreeMap<Utf8PathBuf, String>,
     had_commands: bool,
-    /// The number of [`Entry::CommandChanged`] lines.
+    /// The number of [`Entry::Commanded`] lines.
     command_count: usize,
     /// How many prompts the root agent has had after its first.
     turn: usize,
@@ -172,7 +172,7 @@ impl Replay {
                 self.had_commands = true;
                 self.begin_command(&id, snapshot)?
             }
-            Entry::CommandChanged(command) => self.add_command_changes(&id, command)?,
+            Entry::Commanded(command) => self.add_command_changes(&id, command)?,
             Entry::CommandEnded => self.agents.get_mut(&id)?.command = None,
             Entry::BackgroundCommandBegan { snapshot } => {
                 self.begin_background_command(&id, snapshot)?

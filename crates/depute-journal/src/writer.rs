@@ -236,7 +236,7 @@ impl Writer {
         };
         let result = store
             .store(changes)
-            .and_then(|stored| self.append_line(Line::new(run, Entry::CommandChanged(stored))));
+            .and_then(|stored| self.append_line(Line::new(run, Entry::Commanded(stored))));
         if result.is_err() {
             // The record now has a gap, so the next change of a file can't build on an earlier one.
             series.clear();

@@ -355,7 +355,7 @@ impl Command {
             author.note_changed(&loss.path);
         }
         // Warnings reach the user through the caller, whose call has yet to end.
-        if let Err(error) = author.record(Step::CommandChanged(changes)) {
+        if let Err(error) = author.record(Step::Commanded(changes)) {
             caller.warn(format!("what a command changed can't be undone: {error}"));
             self.has_gap = true;
         }

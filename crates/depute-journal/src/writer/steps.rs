@@ -23,7 +23,7 @@ impl Writer {
                 self.append_lines(take(waiting))?;
                 return self.record_change(run, change);
             }
-            Step::CommandChanged(changes) => {
+            Step::Commanded(changes) => {
                 self.append_lines(take(waiting))?;
                 return self.record_command(run, changes);
             }

@@ -44,7 +44,7 @@ pub(super) fn report_oversized_folders(caller: &ToolContext, folders: &[&str]) -
 }
 
 fn record_losses(caller: &ToolContext, losses: Vec<Loss>) -> io::Result<()> {
-    caller.record(Step::CommandChanged(&CommandChanges {
+    caller.record(Step::Commanded(&CommandChanges {
         losses,
         ..CommandChanges::default()
     }))

@@ -18,7 +18,7 @@ struct MemoryRecorder {
 
 impl Recorder for MemoryRecorder {
     fn record(&self, run: &RunId, step: Step<'_>) -> io::Result<()> {
-        let Step::CommandChanged(changes) = step else {
+        let Step::Commanded(changes) = step else {
             return Ok(());
         };
         for file in &changes.files {

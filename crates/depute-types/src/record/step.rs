@@ -122,7 +122,7 @@ pub enum Step<'a> {
     /// A command is about to start, and the snapshot in this folder holds the project as it is.
     CommandBegan(&'a Utf8Path),
     /// What changed in the project while the agent's commands ran.
-    CommandChanged(&'a CommandChanges),
+    Commanded(&'a CommandChanges),
     /// All that the agent's command changed has been recorded. Without this step, the record has a gap.
     CommandEnded,
     /// As [`CommandBegan`](Self::CommandBegan), for a command that outlives its call.
