@@ -79,6 +79,8 @@ fn enter_scratch_clone(sh: &Shell, folder: &Path) -> Result<()> {
     cmd!(sh, "git clone --quiet . {clone}").run()?;
     sh.change_dir(clone);
     sh.set_var("CARGO_TARGET_DIR", folder.join("target"));
+    // Each try would otherwise add gigabytes of incremental state to the build that is kept.
+    sh.set_var("CARGO_INCREMENTAL", "0");
     cmd!(sh, "git config user.name dry-run").run()?;
     cmd!(sh, "git config user.email dry-run@example.invalid").run()?;
     Ok(())
