@@ -5,7 +5,7 @@ use depute_git::{Git, GitFolder};
 use depute_sandbox::Sandbox;
 use depute_types::{KeptCommits, KeptRef};
 
-use super::names::{DETACHED_PREFIX, LFS_OBJECTS, TAG_PREFIX, full_name};
+use super::names::{DETACHED_PREFIX, LFS_OBJECTS, full_name, split_kind};
 use crate::{Error, WorkingCopy, repository};
 
 /// Gives a new copy the commits of the same agent's earlier one. Returns the short names of the refs
@@ -91,7 +91,7 @@ impl<'a> Import<'a> {
         let git = git.folder(&layout.own);
         let taken = git.refs()?.named;
         let is_reserved =
-            branch.starts_with('-') || branch.starts_with(TAG_PREFIX) || branch == "HEAD";
+            branch.starts_with('-') || split_kind(branch).is_some() || branch == "HEAD";
         let names = new_names(&kept.refs, branch);
         for name in &names {
             if is_reserved || !git.is_valid_name(&full_name(name)) {
@@ -130,11 +130,9 @@ impl<'a> Import<'a> {
 
 /// Names the first branch `branch`, and prefixes every other ref's name with that.
 fn new_names(refs: &[KeptRef], branch: &str) -> Vec<String> {
-    let first_branch = refs
-        .iter()
-        .position(|tip| !tip.name.starts_with(TAG_PREFIX));
-    let new_name = |(index, tip): (usize, &KeptRef)| match tip.name.strip_prefix(TAG_PREFIX) {
-        Some(tag) => format!("{TAG_PREFIX}{branch}-{tag}"),
+    let first_branch = refs.iter().position(|tip| split_kind(&tip.name).is_none());
+    let new_name = |(index, tip): (usize, &KeptRef)| match split_kind(&tip.name) {
+        Some((kind, name)) => format!("{kind}{branch}-{name}"),
         None if first_branch == Some(index) => branch.to_owned(),
         None => format!("{branch}-{}", tip.name),
     };

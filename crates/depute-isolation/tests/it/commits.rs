@@ -123,3 +123,17 @@ fn another_repositorys_commit_is_not_fetched_for_a_branch_that_names_it() {
         "no longer has"
     );
 }
+
+#[test]
+fn notes_are_imported_as_notes_and_never_as_the_branch() {
+    let world = repository();
+    let work = work_of(
+        &world,
+        "git checkout -q --detach; git commit -q --allow-empty -m adrift; git notes add -m noted
+         git checkout -q main",
+    );
+    let names = copies(&world).import(&work.commits, "new").unwrap();
+    assert_eq!(names, ["refs/notes/new-commits", "new"]);
+    assert_eq!(world.sh("git show -s --format=%s new"), "adrift\n");
+    assert_eq!(world.sh("git notes --ref new-commits show new"), "noted\n");
+}
