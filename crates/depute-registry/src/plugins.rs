@@ -50,6 +50,8 @@ struct Switch {
     is_on: bool,
     /// The same, if the project's settings are left aside.
     is_on_for_user: bool,
+    /// The same, if only the settings of subfolders and of the repository around the project are left aside.
+    is_on_for_project: bool,
 }
 
 impl Switch {
@@ -116,8 +118,8 @@ impl Plugins {
                     complaints.push(format!("the plugin `{id}` is not in {}", installation.root));
                 }
                 plugins.add(&id, installation, switch.owner());
-            } else if switch.is_on_for_user {
-                plugins.keep_guards(&installation.root, Owner::User);
+            } else if switch.is_on_for_user || switch.is_on_for_project {
+                plugins.keep_guards(&installation.root, switch.owner());
             }
         }
         if !complaints.is_empty() {
@@ -138,6 +140,12 @@ impl Plugins {
                 switch.is_on = *value == true;
                 if file.level.owner() == Owner::User {
                     switch.is_on_for_user = switch.is_on;
+                }
+                if !matches!(
+                    file.level,
+                    SettingsLevel::Subfolder | SettingsLevel::Repository
+                ) {
+                    switch.is_on_for_project = switch.is_on;
                 }
             }
         }

@@ -1,6 +1,7 @@
 use camino::Utf8PathBuf;
-use depute_registry::Scope;
+use depute_registry::{Folders, Scope};
 use depute_testkit::{World, assert_has};
+use depute_types::Owner;
 use serde_json::json;
 
 use crate::{registry, write_skill};
@@ -147,4 +148,29 @@ fn a_plugin_brings_commands_and_may_be_one_skill() {
         "The whole kit."
     );
     assert!(skills.files.iter().all(|file| file.diagnostics.is_empty()));
+}
+
+#[test]
+fn a_subfolder_that_switches_the_projects_plugin_off_leaves_its_guards() {
+    let world = world_with_plugins();
+    let switch_kit = |file: &str, is_on: bool| {
+        let settings = json!({"enabledPlugins": {"kit@m": is_on}});
+        world.write(file, settings.to_string());
+    };
+    let hooks = || {
+        let folders = Folders::new(&world.home, &world.project).started_in(world.path("web"));
+        folders.plugin_hooks()
+    };
+    world.write("~/.claude/settings.json", "{}");
+    switch_kit(".claude/settings.json", true);
+    switch_kit("web/.claude/settings.json", false);
+    let kept = hooks();
+    assert!(!kept.is_empty());
+    for hooks in kept {
+        assert!(hooks.only_guards);
+        assert_eq!(hooks.source.owner, Owner::Project);
+    }
+
+    switch_kit(".claude/settings.local.json", false);
+    assert_eq!(hooks(), []);
 }
