@@ -273,10 +273,15 @@ impl Chat {
     }
 
     fn launch_child(&self, spawn: &Spawn) -> Result<Work, StartError> {
-        if !self.plan()?.is_main() {
+        let parent = self.plan()?;
+        if !parent.is_main() {
             return Err(StartError::NotMain);
         }
-        let assignment = Assignment::fresh(self.session.plan(spawn)?, spawn.task.clone())?;
+        let mut plan = self.session.plan(spawn)?;
+        // Another process may have restricted the run since this chat's session was made.
+        let parents_restrictions = self.session.0.planner.recorded_restrictions(&parent);
+        plan.restrict(&parents_restrictions.inherited());
+        let assignment = Assignment::fresh(plan, spawn.task.clone())?;
         agent::launch(&self.session.0, assignment)
     }
 

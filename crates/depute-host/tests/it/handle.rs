@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use depute_host::{
     Activity, Authors, Choice, Detail, Opening, Operation, Project, QuestionSubject, QuestionView,
-    Role, RunError, RunEvent, RunHandle, RunOptions,
+    Response, Role, RunError, RunEvent, RunHandle, RunOptions, SharedConversation,
 };
 use depute_journal::{JournalError, OtherProjects, Undo};
 use depute_testkit::{Reply, ScriptedModel, World, assert_has};
-use depute_types::{Answer, Isolate, IsolationState, Report, Status};
+use depute_types::{Answer, Isolate, IsolationState, Report, Restrictions, Status, Step};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -308,4 +308,37 @@ async fn a_batchs_outline_counts_the_rows_that_have_ended_and_keeps_none() {
     assert_eq!((progress.rows, progress.ended), (12, 12));
     assert_eq!(run.view().read().agents.len(), 1);
     assert_eq!(run.read(Detail::Answers).unwrap().view().agents.len(), 13);
+}
+
+#[tokio::test]
+async fn a_restriction_that_another_process_added_binds_the_persons_next_child() {
+    let world = World::new();
+    let model = ScriptedModel::start(|_| Reply::text("Done."));
+    let chat = SharedConversation::new(project(&world), scripted(None, &model)).unwrap();
+    let take = async |input: &str| {
+        let Response::Turn(turn) = chat.take(input).unwrap() else {
+            unreachable!("`{input}` started no turn");
+        };
+        turn.finish().await
+    };
+    let child_can_write = || {
+        model
+            .requests_for("child")
+            .pop()
+            .unwrap()
+            .tool_names()
+            .contains(&"write_file")
+    };
+    take("@general child").await;
+    assert!(child_can_write());
+
+    // Nothing is asked of a model there, so the run's usage stays as it is.
+    let (record, recorder) = project(&world).journal().reopen("last").unwrap();
+    let read_only = Restrictions::default().read_only(true);
+    let step = Step::Restricted(&read_only);
+    recorder.record(&record.root.own.id, step).unwrap();
+    drop(recorder);
+
+    take("@general child").await;
+    assert!(!child_can_write());
 }
