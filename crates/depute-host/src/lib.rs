@@ -23,7 +23,6 @@ mod placeholders;
 mod project;
 #[cfg(feature = "mcp")]
 mod project_filter;
-mod project_steering;
 mod rules;
 mod run_error;
 mod runs;
@@ -34,6 +33,7 @@ mod setup;
 mod sign_in;
 mod spending;
 mod steering;
+mod undo_text;
 mod variables;
 mod view;
 mod workflows;
@@ -59,6 +59,7 @@ pub use setup::{Fate, ProjectGrants, SetupPart, TrustState};
 pub use sign_in::{SignInPrompt, SignedOut};
 pub use spending::{Spending, SpendingBy, SpendingRow};
 pub use steering::Steering;
+pub use undo_text::{UndoWording, describe_redo, describe_undo};
 pub use view::{
     Activity, AgentKind, AgentProgress, AgentView, BatchProgress, Choice, Detail, QuestionSubject,
     QuestionView, RecordedRun, Role, RunView, TranscriptItem, TurnView, Wait,

@@ -46,7 +46,7 @@ impl Host {
 
     /// Shows `masker` the providers' keys, be they in the environment, stored by a sign-in, or in a header.
     fn learn_provider_secrets(&self, masker: &Masker) {
-        // A file that can't be read has kept the host from being made.
+        // The file is read anew, since a sign-in may have changed it. One that is broken has kept the host from being made.
         let stored = self.environment.credentials().load().unwrap_or_default();
         let stored_keys = stored.values().flat_map(StoredCredential::secrets);
         for key in self.keys().chain(stored_keys) {
@@ -93,6 +93,10 @@ impl Host {
 
     /// Masks the secrets in diffs of a project's files, without opening the project. It blocks.
     pub fn masked(&self, project: &Utf8Path, diffs: Vec<FileDiff>) -> Vec<FileDiff> {
+        // Collecting the secrets reads files.
+        if diffs.is_empty() {
+            return diffs;
+        }
         mask_diffs(&self.secrets(project), diffs)
     }
 }

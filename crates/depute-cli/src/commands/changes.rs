@@ -6,8 +6,8 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use depute::{
     Host, Operation, Report, RunHandle,
-    host::Authors,
-    journal::{Left, Undo, Undone},
+    host::{Authors, UndoWording, describe_redo, describe_undo},
+    journal::Undo,
     types::{Cancel, Isolation},
 };
 use serde::Serialize;
@@ -21,9 +21,6 @@ use crate::{
     running,
     terminal::{self, inline},
 };
-
-const BACKGROUND_CHANGES: &str =
-    "These changed while only a background command ran, and may be your own work";
 
 fn open(cli: &Cli, id: &str) -> Result<RunHandle> {
     context::recorded_run(cli, &Host::from_env()?, id)
@@ -46,7 +43,11 @@ pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
         options.confirmed = !preview.unconfirmed.is_empty() && confirm(&preview.unconfirmed);
     }
     let undone = handle.undo(options)?;
-    let mut lines = undo_lines(&undone, args);
+    let wording = UndoWording {
+        command: &format!("depute undo {}", args.id),
+        is_dry_run: args.dry_run,
+    };
+    let mut lines = Lines::of(describe_undo(&undone, wording));
     lines.note_other_project(&undone.project, &handle);
     lines.print(cli, &undone);
     Ok(exit_code(undone.left.is_empty()))
@@ -54,7 +55,7 @@ pub(crate) fn undo(cli: &Cli, args: &UndoArgs) -> Result<Exit> {
 
 /// Asks whether to revert files that may be the person's own work.
 fn confirm(paths: &[Utf8PathBuf]) -> bool {
-    terminal::status(&format!("{BACKGROUND_CHANGES}:\n"));
+    terminal::status(&format!("{}:\n", UndoWording::BACKGROUND_CHANGES));
     for path in paths {
         terminal::status(&format!("  {}\n", inline(path)));
     }
@@ -62,59 +63,10 @@ fn confirm(paths: &[Utf8PathBuf]) -> bool {
     matches!(answer.to_lowercase().as_str(), "y" | "yes")
 }
 
-fn undo_lines(undone: &Undone, args: &UndoArgs) -> Lines {
-    let [reverted, brought_back, not_reverted] = if args.dry_run {
-        ["Would revert", "Would bring back", "Would not revert"]
-    } else {
-        ["Reverted", "Brought back", "Not reverted"]
-    };
-    let mut lines = Lines::default();
-    lines.add_changed(reverted, &undone.reverted, &undone.folders);
-    for what in &undone.recovered {
-        lines.add(format!("{brought_back} {what}"));
-    }
-    lines.add_left(not_reverted, &undone.left);
-    lines.add_if_empty("There is no file edit to revert.");
-    for sentence in &undone.history {
-        lines.add(sentence);
-    }
-    for path in &undone.uncovered {
-        lines.add(format!(
-            "Any change in {path} stays, since that has too many files to follow."
-        ));
-    }
-    if !undone.unconfirmed.is_empty() {
-        lines.add(format!(
-            "{BACKGROUND_CHANGES}. They stay; `depute undo {} --all --confirm` reverts them:",
-            args.id
-        ));
-        for path in &undone.unconfirmed {
-            lines.add(format!("  {path}"));
-        }
-    }
-    if !undone.by_commands.is_empty() {
-        lines.add(format!(
-            "The run had commands, and their edits stay; `depute undo {} --all` reverts these too:",
-            args.id
-        ));
-        for path in &undone.by_commands {
-            lines.add(format!("  {path}"));
-        }
-    } else if undone.had_commands {
-        lines.add(
-            "Undo doesn't cover what commands may have changed outside the project, or in a folder such as node_modules.",
-        );
-    }
-    lines
-}
-
 pub(crate) fn redo(cli: &Cli, id: &str) -> Result<Exit> {
     let handle = open(cli, id)?;
     let redone = handle.redo()?;
-    let mut lines = Lines::default();
-    lines.add_changed("Restored", &redone.restored, &redone.folders);
-    lines.add_left("Not restored", &redone.left);
-    lines.add_if_empty("There is no undo to take back.");
+    let mut lines = Lines::of(describe_redo(&redone));
     lines.note_other_project(&redone.project, &handle);
     lines.print(cli, &redone);
     Ok(exit_code(redone.left.is_empty()))
@@ -177,29 +129,12 @@ fn exit_code(is_complete: bool) -> Exit {
 struct Lines(Vec<String>);
 
 impl Lines {
+    fn of(lines: Vec<String>) -> Self {
+        Self(lines.iter().map(inline).collect())
+    }
+
     fn add(&mut self, line: impl std::fmt::Display) {
         self.0.push(inline(line));
-    }
-
-    fn add_if_empty(&mut self, line: &str) {
-        if self.0.is_empty() {
-            self.add(line);
-        }
-    }
-
-    fn add_changed(&mut self, verb: &str, files: &[Utf8PathBuf], folders: &[Utf8PathBuf]) {
-        for path in files {
-            self.add(format!("{verb} {path}"));
-        }
-        for path in folders {
-            self.add(format!("{verb} the folder {path}"));
-        }
-    }
-
-    fn add_left(&mut self, title: &str, files: &[Left]) {
-        for file in files {
-            self.add(format!("{title}: {}: {}", file.path, file.reason));
-        }
     }
 
     fn note_other_project(&mut self, changed: &Utf8Path, handle: &RunHandle) {

@@ -131,7 +131,7 @@ impl Conversation {
                 });
             }
             Command::Undo => self.undo_last_turn(argument)?,
-            Command::Redo => replies::redone(self.handle.redo()?),
+            Command::Redo => replies::redone(&self.handle.redo()?),
             Command::Model => self.switch_model(argument)?,
             Command::New => self.begin_again()?,
             // Of the others, only `/quit` gets this far.
@@ -159,7 +159,7 @@ impl Conversation {
             confirmed: argument == input::UNDO_CONFIRMED,
             ..Undo::default()
         };
-        Ok(replies::undone(self.handle.undo(options)?))
+        Ok(replies::undone(&self.handle.undo(options)?))
     }
 
     fn switch_model(&mut self, name: &str) -> Result<String, ConversationError> {

@@ -5,8 +5,7 @@ use depute_registry::Registry;
 use depute_text::{dollars, one_line, quantity};
 use depute_types::Usage;
 
-use crate::RunView;
-use crate::chat_commands::COMMANDS;
+use crate::{RunView, UndoWording, chat_commands::COMMANDS, describe_redo, describe_undo};
 
 pub(super) const NOTHING_YET: &str = "Nothing has happened yet.";
 pub(super) const NOTHING_TO_RETRY: &str = "The last turn completed, so there is nothing to retry.";
@@ -22,50 +21,16 @@ pub(super) fn agents(registry: &Registry) -> String {
     lines.join("\n")
 }
 
-pub(super) fn undone(undone: Undone) -> String {
-    let mut lines = Vec::new();
-    for path in &undone.reverted {
-        lines.push(format!("Reverted {path}"));
-    }
-    for path in &undone.folders {
-        lines.push(format!("Reverted the folder {path}"));
-    }
-    for what in &undone.recovered {
-        lines.push(format!("Brought back {what}"));
-    }
-    for file in &undone.left {
-        lines.push(format!("Not reverted: {}: {}", file.path, file.reason));
-    }
-    for path in &undone.by_commands {
-        lines.push(format!(
-            "A command's change to {path} stays; /undo --all reverts it"
-        ));
-    }
-    for path in &undone.unconfirmed {
-        lines.push(format!(
-            "{path} changed while only a background command ran, and may be your work; /undo --all --confirm reverts it"
-        ));
-    }
-    lines.extend(undone.history);
-    for path in &undone.uncovered {
-        lines.push(format!("Any change in {path} stays; it has too many files"));
-    }
-    if lines.is_empty() {
-        return "There is no edit left to revert.".into();
-    }
-    lines.join("\n")
+pub(super) fn undone(undone: &Undone) -> String {
+    let wording = UndoWording {
+        command: "/undo",
+        is_dry_run: false,
+    };
+    describe_undo(undone, wording).join("\n")
 }
 
-pub(super) fn redone(redone: Redone) -> String {
-    let restored = redone.restored.iter().chain(&redone.folders);
-    let mut lines: Vec<_> = restored.map(|path| format!("Restored {path}")).collect();
-    for file in &redone.left {
-        lines.push(format!("Not restored: {}: {}", file.path, file.reason));
-    }
-    if lines.is_empty() {
-        return "There is no undo to take back.".into();
-    }
-    lines.join("\n")
+pub(super) fn redone(redone: &Redone) -> String {
+    describe_redo(redone).join("\n")
 }
 
 pub(super) fn auto_approve(is_on: bool) -> &'static str {

@@ -1,4 +1,4 @@
-//! Lets the user send a running agent a message, or stop it, from another process.
+//! The channel between a running turn and the process that steers it.
 //!
 //! A turn listens on a Unix socket in a scratch folder, since a socket's path must be short. That path and a random key
 //! are in a file among Depute's state, which no confined command can read. A request without the key does nothing.

@@ -3,7 +3,8 @@
 use camino::Utf8PathBuf;
 use depute_types::RunId;
 
-use crate::{Project, RunError, Steering, steering};
+use super::channel::{self, Steering};
+use crate::{Project, RunError};
 
 impl Project {
     /// Steers an agent or a background command of a run that another process is running, and returns its full id.
@@ -13,7 +14,7 @@ impl Project {
     pub fn steer(&self, id: &str, steering: Steering) -> Result<RunId, RunError> {
         match &steering {
             Steering::Send(text) if text.trim().is_empty() => return Err(RunError::EmptyMessage),
-            Steering::Send(text) if text.len() > steering::MAX_MESSAGE_BYTES => {
+            Steering::Send(text) if text.len() > channel::MAX_MESSAGE_BYTES => {
                 return Err(RunError::LongMessage);
             }
             _ => {}
@@ -21,7 +22,7 @@ impl Project {
         let (run, path) = RunId::split(id);
         let root = self.journal().read(run)?.root;
         let target = path.map_or_else(|| root.own.id.clone(), |path| root.own.id.join(path));
-        match steering::steer(&self.address_file(&target), &target, steering) {
+        match channel::steer(&self.address_file(&target), &target, steering) {
             Ok(true) => Ok(target),
             Ok(false) => match (root.find(&target), path) {
                 (None, Some(path))
