@@ -491,3 +491,13 @@ fn a_filtered_files_plain_content_is_never_shown_as_a_change() {
     }
     assert_has!(ask(&world, "diff"), "+two", "through a filter: 2");
 }
+
+#[test]
+fn an_empty_xdg_config_home_leaves_the_users_ignore_rules_in_force() {
+    let script = "echo > a; commit first; echo > b.mine; echo > other
+        mkdir -p ~/.config/git; echo '*.mine' > ~/.config/git/ignore";
+    let world = repository(script).with_env("XDG_CONFIG_HOME", "");
+    let status = ask(&world, "status");
+    assert_has!(status, "other");
+    assert!(!status.contains("b.mine"), "{status}");
+}

@@ -614,3 +614,14 @@ fn a_chats_apply_names_its_files_and_costs_nothing() {
     assert_has!(after, " s, $0.0000, ");
     assert!(!after.contains("$0.0000 in all"), "{after}");
 }
+
+#[test]
+fn grep_finds_the_copys_files_by_the_projects_absolute_path() {
+    let server = obedient();
+    let world = world(&server);
+    world.write("src/a.txt", "needle\n");
+    let include = format!("{}/src/*.txt", world.project);
+    let calls = json!([["grep", {"pattern": "needle", "include": include}]]);
+    let report = isolated(&world, &calls.to_string(), &[]);
+    assert_has!(report["answer"].as_str().unwrap(), "src/a.txt:1:needle");
+}

@@ -351,3 +351,21 @@ fn import_shows_what_a_sign_in_would_send_and_hides_a_secret() {
     );
     assert!(!listed.contains("decoy"));
 }
+
+#[test]
+fn an_agent_gets_no_more_tools_than_a_provider_takes() {
+    let server = Server::sequence(vec![Reply::text("done")]);
+    let world = world(&server);
+    // Each has twelve tools that can be used.
+    let names: Vec<_> = (0..11).map(|number| format!("docs{number}")).collect();
+    let mut settings = String::new();
+    for name in &names {
+        let args = json!(world.mcp_server(name));
+        settings += &format!("[mcp.{name}]\ncommand = 'python3'\nargs = {args}\n");
+    }
+    world.settings(&settings);
+    world.agent("a", &format!("tools: [mcp__{}]", names.join(", mcp__")));
+    let output = world.depute(&["spawn", "a", "go"]).exits(0);
+    assert_has!(output.stderr, "goes without its last 7 tools");
+    assert_eq!(server.requests()[0].tools.len(), 125);
+}

@@ -263,6 +263,26 @@ fn without_a_handshake_the_client_calls_again_with_its_answer() {
 }
 
 #[test]
+fn an_answer_that_is_sent_twice_does_not_approve_the_next_question() {
+    let world = World::new();
+    let touch = |name: &str| Reply::call("bash", json!({"command": format!("touch {name}")}));
+    let model = ScriptedModel::sequence(vec![touch("first"), touch("second"), Reply::echo()]);
+    let capabilities = json!({"elicitation": {"form": {}}});
+    let session = session(&world, &model);
+    let mut client = Client::start(project(&world), session, Revision::Stateless, capabilities);
+    let mut again = spawn("general", "go");
+    again["requestState"] = client.call(again.clone())["requestState"].take();
+    again["inputResponses"] = json!({"approval": approval()});
+
+    let next_question = client.call(again.clone());
+    assert!(world.path("first").exists());
+    assert!(next_question["requestState"].is_string());
+    assert_ne!(next_question["requestState"], again["requestState"]);
+    client.call(again);
+    assert!(!world.path("second").exists());
+}
+
+#[test]
 fn a_long_answer_is_cut_and_names_the_file_that_has_all_of_it() {
     let world = World::new();
     let answer = "word ".repeat(10_000);

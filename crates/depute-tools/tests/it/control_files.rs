@@ -752,6 +752,17 @@ async fn a_changed_control_file_that_was_too_large_to_save_is_moved_aside() {
     assert_eq!(bench.world.read("agents/large.held-back"), "planted\n");
 }
 
+#[tokio::test]
+async fn a_second_change_that_is_moved_aside_leaves_the_first() {
+    let bench = bench("true");
+    for text in ["first", "second"] {
+        let command = format!("echo {text} > .mcp.json");
+        assert_has!(run(&bench, &command).await, "were put back");
+    }
+    assert_eq!(bench.world.read(".mcp.json.held-back"), "first\n");
+    assert_eq!(bench.world.read(".mcp.json.held-back-2"), "second\n");
+}
+
 /// A repository whose branch `main` has two commits, of which the first conflicts with the branch `other`.
 fn with_conflict(script: &str) -> Bench {
     bench(&format!(
