@@ -117,7 +117,6 @@ impl Git {
     }
 
     fn path_in_variable(&self, name: &str) -> Option<&Utf8Path> {
-        let value = process::variable(&self.environment, name)?;
-        (!value.is_empty()).then(|| Utf8Path::new(value))
+        process::variable(&self.environment, name).map(Utf8Path::new)
     }
 }

@@ -128,18 +128,29 @@ impl HookList {
     }
 }
 
-/// The alternatives of a matcher such as `Write|Bash(rm *)`, if one is a rule. Any other matcher stays whole.
-fn separate_rules(event: HookEvent, matcher: &str) -> Vec<&str> {
+/// Splits a matcher at each `|` and `,` that is not within a rule's brackets.
+fn split_outside_brackets(matcher: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    let mut start = 0;
     let mut depth = 0_usize;
-    let is_separator = |c| {
-        match c {
+    for (position, character) in matcher.char_indices() {
+        match character {
             '(' => depth += 1,
             ')' => depth = depth.saturating_sub(1),
+            '|' | ',' if depth == 0 => {
+                parts.push(matcher[start..position].trim());
+                start = position + 1;
+            }
             _ => {}
         }
-        matches!(c, '|' | ',') && depth == 0
-    };
-    let alternatives: Vec<_> = matcher.split(is_separator).map(str::trim).collect();
+    }
+    parts.push(matcher[start..].trim());
+    parts
+}
+
+/// The alternatives of a matcher such as `Write|Bash(rm *)`, if one is a rule. Any other matcher stays whole.
+fn separate_rules(event: HookEvent, matcher: &str) -> Vec<&str> {
+    let alternatives = split_outside_brackets(matcher);
     if alternatives
         .iter()
         .any(|it| tool_of_rule(event, it).is_some())

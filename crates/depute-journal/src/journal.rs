@@ -14,7 +14,7 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_sandbox::OwnWrites;
+use depute_sandbox::{OwnWrites, Sandbox};
 use depute_types::{Recorder, RecorderSource, RunId, Status, Transcript};
 
 use crate::{
@@ -67,6 +67,8 @@ struct LockedRecord {
     replay: Replay,
     /// The project whose files an undo or a resume acts on.
     project: Utf8PathBuf,
+    /// The files of that project.
+    files: Sandbox,
 }
 
 impl Journal {
@@ -197,8 +199,8 @@ impl Journal {
             file,
             mut replay,
             project,
+            files,
         } = self.lock_record(id)?;
-        let files = disk::open_project(&project)?;
         let rollbacks = replay.roll_back_merges(&files);
         replay.settle(Some(&files));
         let mut lines: Vec<_> = replay
@@ -243,6 +245,7 @@ impl Journal {
             return Err(JournalError::Elsewhere(project));
         }
         Ok(LockedRecord {
+            files: disk::open_project(&project)?,
             folder,
             file,
             replay,

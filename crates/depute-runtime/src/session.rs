@@ -21,7 +21,7 @@ use crate::{
     session_state::SessionState,
     start_error::{FollowUpError, StartError},
     threads::blocking,
-    tools::{spawn, spawn_result},
+    tools::{spawn_call, spawn_result},
     workflow,
 };
 
@@ -167,7 +167,7 @@ impl Session {
     /// that one, so the tool has no `background`. Read a call with
     /// [`Spawn::from_call`], and answer it with [`spawn_result`](Self::spawn_result).
     pub fn spawn_tool(&self) -> ToolSpec {
-        spawn::foreground_spec(&self.planner().roster(&self.registry().agents()))
+        spawn_call::foreground_spec(&self.planner().roster(&self.registry().agents()))
     }
 
     /// What the model that called `spawn_agent` is told of this run. An answer is cut at 16 KB, and names a file that holds

@@ -134,14 +134,13 @@ impl Location {
         file.metadata().map_err(|error| self.error(error))
     }
 
-    /// Writes `bytes` atomically, with its bytes synced before the rename, making parent folders as needed. Without a `mode`, an
-    /// existing file keeps its own.
+    /// Writes `bytes` atomically, and makes parent folders as needed. The bytes are on the disk before they take the file's
+    /// place. Without a `mode`, an existing file keeps its own.
     pub fn replace(&self, mut bytes: &[u8], mode: Option<u32>) -> Result<(), Error> {
         self.write_atomically(&mut bytes, mode, self.metadata()?, RenameFlags::empty())
     }
 
-    /// Writes a new file atomically, with its bytes synced before the rename, making parent folders as needed. It fails if the
-    /// file exists by then.
+    /// Writes a new file as [`replace`](Self::replace) does. It fails if the file exists by then.
     pub fn create(&self, mut bytes: &[u8]) -> Result<(), Error> {
         self.write_atomically(&mut bytes, None, None, RenameFlags::NOREPLACE)
     }

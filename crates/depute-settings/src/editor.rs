@@ -274,7 +274,7 @@ fn child_table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Option<&'a mut 
         .as_table_like_mut()
 }
 
-/// The text `after` a removal, with the comments again that stood above the removed item `before` it.
+/// Puts back the comments that stood above a removed item. `before` and `after` are the file with and without that item.
 ///
 /// TOML counts those as a part of the item, but they may be the file's header, or a setting that is switched off.
 fn with_comments_kept(before: &str, after: &str) -> String {

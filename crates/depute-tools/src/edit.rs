@@ -99,9 +99,9 @@ impl EditFile {
             new_string: notebook::escaped(&self.new_string),
             replace_all: self.replace_all,
         };
-        let is_in_cell =
-            notebook::cell_text_offsets(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
-        let in_cells = |offset: usize| is_in_cell.get(offset) == Some(&true);
+        let json = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+        let character_starts = notebook::character_starts(&json);
+        let in_cells = |offset: usize| character_starts.get(offset) == Some(&true);
         // Without a quote or an escape, a match in the JSON would be chance, as in an image's Base64.
         let may_quote_json = self.old_string.contains(['"', '\\']);
         match as_cell_text.edit(bytes, false, in_cells) {

@@ -38,7 +38,7 @@ struct RawCell<'a> {
 }
 
 /// For each byte of a notebook's `json`, whether a character of a cell's shown text starts there.
-pub(crate) fn cell_text_offsets(json: &str) -> Vec<bool> {
+pub(crate) fn character_starts(json: &str) -> Vec<bool> {
     let mut starts = vec![false; json.len()];
     let Ok(notebook) = serde_json::from_str::<RawNotebook<'_>>(json) else {
         return starts;

@@ -88,7 +88,7 @@ impl PageRequest {
     }
 }
 
-/// How many lines a text has that isn't empty. The last may lack its line end.
+/// Counts the lines of `text`, which must not be empty. A last line without a line end counts too.
 fn count_lines(text: &str) -> usize {
     let line_ends = memchr_iter(b'\n', text.as_bytes()).count();
     line_ends + usize::from(!text.ends_with('\n'))

@@ -1,18 +1,18 @@
 //! Makes a case of a real run.
 
 mod approver;
+mod case_file;
 mod fixture;
 
-use std::{collections::BTreeSet, fs, io::Write, sync::Arc};
+use std::{fs, io::Write, sync::Arc};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use depute_host::Project;
 use depute_journal::{Moment, Record};
 use depute_sandbox::real_path;
-use depute_types::{CallPattern, Message, RUN_WORKFLOW, RunId, SPAWN_AGENT, Status, Transcript};
-use serde_json::{Value, json};
+use depute_types::{CallPattern, Message, RunId, Status, Transcript};
 
-use self::{approver::SameCommands, fixture::Extent};
+use self::{approver::SameCommands, case_file::case_text, fixture::Extent};
 use crate::{
     CaseError,
     case::{Case, MAIN_AGENT, TESTS_FOLDER},
@@ -307,45 +307,4 @@ fn input_edited_since(project: &Project, record: &Record) -> Option<Utf8PathBuf>
         let modified = path.metadata().and_then(|metadata| metadata.modified());
         path.is_file() && modified.is_ok_and(|time| time > ended_at)
     })
-}
-
-fn case_text(case: &Case, run: &Transcript) -> String {
-    let mut text = match &case.workflow {
-        Some(name) => format!("---\nworkflow: {}\n", json!(name)),
-        None => format!("---\nagent: {}\n", json!(case.agent)),
-    };
-    for (key, path) in [("files", &case.files), ("change", &case.change)] {
-        if let Some(name) = path.as_deref().and_then(Utf8Path::file_name) {
-            text += &format!("{key}: {}\n", json!(name));
-        }
-    }
-    if case.staged {
-        text += "staged: true\n";
-    }
-    if case.isolate {
-        text += "isolate: true\n";
-    }
-    text += "expect:\n";
-    for (key, value) in suggested_checks(run) {
-        text += &format!("  - {key}: {value}\n");
-    }
-    text + &format!("---\n\n{}\n", case.task)
-}
-
-fn suggested_checks(run: &Transcript) -> Vec<(&'static str, Value)> {
-    let report = run.report();
-    let spawned: BTreeSet<_> = report.children.iter().map(|child| &child.agent).collect();
-    let was_granted = |tool: &String| run.agents().any(|agent| agent.brief.tools.contains(tool));
-    let called: BTreeSet<_> = transcript::calls(run)
-        .map(|call| &call.name)
-        .filter(|tool| ![SPAWN_AGENT, RUN_WORKFLOW].contains(&tool.as_ref()) && was_granted(tool))
-        .collect();
-    let mut checks = Vec::new();
-    checks.extend(spawned.iter().map(|agent| ("spawns", json!(agent))));
-    checks.extend(called.iter().map(|tool| ("calls", json!(tool))));
-    checks.push(("changed_files", json!(transcript::changed_files(run))));
-    if run.brief.script().is_none() {
-        checks.push(("max_turns", json!(transcript::turns(run).count() * 2)));
-    }
-    checks
 }

@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use depute::{
     Conversation, Report, RunHandle, Status,
-    host::{ConversationError, Opening, OwnCommand, Response, Turn},
+    host::{Opening, OwnCommand, Response, Turn},
     runtime::notices,
     types::Cancel,
 };
@@ -30,6 +30,7 @@ use self::{
     editor::{Editor, RawMode},
     listener::{Listener, Unused},
     piped::{Line, PipedInput, TurnWatcher},
+    summary::Totals,
 };
 use crate::{
     Exit,
@@ -60,6 +61,21 @@ struct ResumeFlags {
     approving: String,
 }
 
+/// Something for the conversation to take.
+enum Input {
+    /// A line as the person gave it, which may be a command.
+    Typed(String),
+    /// The messages that a turn ended too soon to read. They are a prompt, whatever they begin with.
+    Unread(String),
+}
+
+impl Input {
+    fn into_text(self) -> String {
+        let (Self::Typed(text) | Self::Unread(text)) = self;
+        text
+    }
+}
+
 struct Chat<'a> {
     cli: &'a Cli,
     resources: Arc<Mutex<Option<Resources>>>,
@@ -69,10 +85,8 @@ struct Chat<'a> {
     editor: Option<Editor>,
     /// Any other has this.
     piped: Option<PipedInput>,
-    /// The messages that the last turn ended too soon to read. They are the next prompt.
-    unread: Option<String>,
     /// Inputs that came before they could be taken.
-    queued: VecDeque<String>,
+    queued: VecDeque<Input>,
     /// Inputs that were not taken, since the turn before them did not complete.
     not_sent: Vec<String>,
     /// What the editor starts with.
@@ -111,8 +125,7 @@ pub(crate) fn chat(cli: &Cli, args: &ChatArgs) -> Result<Exit> {
         cancel: Arc::default(),
         editor,
         piped: (!is_live).then(PipedInput::start).transpose()?,
-        unread: None,
-        queued: args.prompt.iter().cloned().collect(),
+        queued: args.prompt.iter().cloned().map(Input::Typed).collect(),
         not_sent: Vec::new(),
         draft: String::new(),
         printed_notices: HashSet::new(),
@@ -200,26 +213,12 @@ impl Chat<'_> {
         self.handle_signals()?;
         output::detach();
         while signals::first().is_none() && output::is_open() {
-            let is_message = self.unread.is_some();
-            let input = match self.next_input()? {
-                Line::Text(input) => input,
-                Line::Binary => {
-                    self.fail(&anyhow!(
-                        "a line of standard input is not UTF-8 text, and was not sent"
-                    ));
-                    continue;
-                }
-                Line::End => break,
+            let Some(input) = self.next_input()? else {
+                break;
             };
             let cancel = Cancel::new();
             *self.cancel.lock() = Some(cancel.clone());
-            let outcome = self.take_input(cancel, |conversation| {
-                if is_message {
-                    conversation.say(&input)
-                } else {
-                    conversation.take(&input)
-                }
-            });
+            let outcome = self.take_input(&input, cancel);
             *self.cancel.lock() = None;
             match outcome {
                 Ok(ControlFlow::Continue(())) => {}
@@ -248,10 +247,23 @@ impl Chat<'_> {
         })
     }
 
-    fn next_input(&mut self) -> Result<Line> {
-        if let Some(input) = self.unread.take().or_else(|| self.queued.pop_front()) {
-            return Ok(Line::Text(input));
+    /// The next input that is queued, or else the next line of text. It is `None` at the end of the input.
+    fn next_input(&mut self) -> Result<Option<Input>> {
+        if let Some(input) = self.queued.pop_front() {
+            return Ok(Some(input));
         }
+        loop {
+            match self.read_line()? {
+                Line::Text(text) => return Ok(Some(Input::Typed(text))),
+                Line::Binary => self.fail(&anyhow!(
+                    "a line of standard input is not UTF-8 text, and was not sent"
+                )),
+                Line::End => return Ok(None),
+            }
+        }
+    }
+
+    fn read_line(&mut self) -> Result<Line> {
         let Some(editor) = &mut self.editor else {
             return self
                 .piped
@@ -273,17 +285,17 @@ impl Chat<'_> {
         terminal::fail(self.cli, error);
     }
 
-    fn take_input(
-        &mut self,
-        cancel: Cancel,
-        take: impl FnOnce(&mut Conversation) -> Result<Response, ConversationError>,
-    ) -> Result<ControlFlow<()>> {
+    fn take_input(&mut self, input: &Input, cancel: Cancel) -> Result<ControlFlow<()>> {
         let resources = self.resources.clone();
         let mut resources = resources.lock();
         let Some(resources) = resources.as_mut() else {
             return Ok(ControlFlow::Break(()));
         };
-        match take(&mut resources.conversation)? {
+        let response = match input {
+            Input::Typed(line) => resources.conversation.take(line)?,
+            Input::Unread(messages) => resources.conversation.say(messages)?,
+        };
+        match response {
             Response::Turn(turn) => self.run_turn(resources, turn.cancel_on(cancel))?,
             Response::Command(command) => self.run_own_command(resources, command, &cancel)?,
             response @ (Response::Text(_) | Response::Diffs(_)) => {
@@ -344,10 +356,12 @@ impl Chat<'_> {
             }
         }
         if !self.cli.quiet {
-            let before = used_before.unwrap_or_default();
-            let total = used_so_far().unwrap_or(report.usage);
+            let totals = Totals {
+                before_turn: used_before.unwrap_or_default(),
+                after_turn: used_so_far().unwrap_or(report.usage),
+            };
             let time = started.elapsed();
-            let line = summary::line(report.status, before..total, time, run.window_used());
+            let line = summary::line(report.status, totals, time, run.window_used());
             terminal::status(&(summary::applied_files(&report) + &line + "\n"));
         }
         self.keep_unused(&resources.conversation, unused, report.status);
@@ -405,16 +419,18 @@ impl Chat<'_> {
 
     /// Queues what was typed during a turn and not used in it, or sets that aside if the turn did not complete.
     fn keep_unused(&mut self, conversation: &Conversation, unused: Unused, status: Status) {
-        self.unread = conversation.take_unread();
-        self.queued.extend(unused.commands);
+        if let Some(messages) = conversation.take_unread() {
+            self.queued.push_front(Input::Unread(messages));
+        }
+        self.queued
+            .extend(unused.commands.into_iter().map(Input::Typed));
         self.draft = unused.draft;
         if unused.wants_to_leave {
-            self.unread = None;
-            self.queued = ["/quit".to_owned()].into();
+            self.queued = [Input::Typed("/quit".into())].into();
         } else if status != Status::Completed && self.is_live() {
             // The person may want to think again, and can recall each line.
-            self.not_sent.extend(self.unread.take());
-            self.not_sent.extend(self.queued.drain(..));
+            self.not_sent
+                .extend(self.queued.drain(..).map(Input::into_text));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The line that ends each turn of a chat.
 
-use std::{ops::Range, time::Duration};
+use std::time::Duration;
 
 use depute::{
     Report, Status,
@@ -12,17 +12,23 @@ use crate::{
     terminal::{DIM, dollars, inline, quantity, styled},
 };
 
-/// What a turn took, beside what the whole chat has. `usage` runs from the turn's start to its end.
+/// What the whole chat has used.
+pub(super) struct Totals {
+    pub(super) before_turn: Usage,
+    pub(super) after_turn: Usage,
+}
+
+/// What a turn took, beside what the whole chat has.
 pub(super) fn line(
     status: Status,
-    usage: Range<Usage>,
+    totals: Totals,
     time: Duration,
     window_used: Option<f64>,
 ) -> String {
     let mut figures = format!(
         "{:.1} s, {}",
         time.as_secs_f64(),
-        spending(usage.end, usage.start)
+        spending(totals.after_turn, totals.before_turn)
     );
     if let Some(share) = window_used {
         figures.push_str(&format!(", window {:.0}%", share * 100.0));

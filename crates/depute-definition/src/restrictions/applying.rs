@@ -8,7 +8,7 @@ use depute_rights::ToolSet;
 use super::{MAX_NAMES, MAX_OPTIONAL_TOOLS, OTHER_TOOLS, RestrictingField, may_name_server};
 use crate::{
     definition::ToolMention,
-    git_access::{self},
+    git_access,
     tool_names::{self, GIT},
     verdicts::{ToolVerdict, is_catch_all},
 };

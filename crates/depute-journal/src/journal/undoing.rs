@@ -7,7 +7,7 @@ use depute_sandbox::{OwnWrites, Sandbox, Writing};
 
 use super::{Journal, LockedRecord};
 use crate::{
-    JournalError, Left, Record, Redone, Undo, Undone, disk,
+    JournalError, Left, Record, Redone, Undo, Undone,
     error::at,
     format::{Entry, Line},
     redo, undo,
@@ -86,8 +86,8 @@ impl Journal {
             file,
             mut replay,
             project,
+            files,
         } = self.lock_record(id)?;
-        let files = disk::open_project(&project)?;
         replay.settle(Some(&files));
         let id = replay.root.clone();
         let mut deferred_lines = Vec::new();

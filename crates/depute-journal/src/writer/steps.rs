@@ -1,9 +1,6 @@
 //! Turns each step of a run into its lines in the record.
 
-use std::{
-    io::{self},
-    mem::take,
-};
+use std::{io, mem::take};
 
 use depute_types::{Content, Edit, KeptChange, RunId, Step};
 

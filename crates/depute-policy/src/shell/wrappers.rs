@@ -313,20 +313,24 @@ fn shell_options(arguments: &[Word]) -> &[Word] {
 
 /// The indices of a shell's arguments that are neither an option nor its value.
 fn shell_operands(arguments: &[Word]) -> impl Iterator<Item = usize> {
-    let mut values_due = 0;
-    (0..arguments.len()).filter(move |&index| {
-        let word = &arguments[index];
-        if values_due > 0 {
-            values_due -= 1;
-            return false;
+    let mut operands = Vec::new();
+    let mut index = 0;
+    while let Some(word) = arguments.get(index) {
+        if !word.text.starts_with(['-', '+']) {
+            operands.push(index);
         }
-        values_due = match short_flags(word) {
-            // Each of these takes a name, as in `-eo pipefail`.
-            Some(letters) => letters.matches(['o', 'O']).count(),
-            None => usize::from(matches!(&*word.text, "--rcfile" | "--init-file")),
-        };
-        !word.text.starts_with(['-', '+'])
-    })
+        index += 1 + values_of_shell_option(word);
+    }
+    operands.into_iter()
+}
+
+/// How many of the words after this argument of a shell are its values.
+fn values_of_shell_option(word: &Word) -> usize {
+    match short_flags(word) {
+        // Each of these takes a name, as in `-eo pipefail`.
+        Some(letters) => letters.matches(['o', 'O']).count(),
+        None => usize::from(matches!(&*word.text, "--rcfile" | "--init-file")),
+    }
 }
 
 /// The letters of an argument such as `-euo` or `+x`.

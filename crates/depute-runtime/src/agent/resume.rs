@@ -13,7 +13,7 @@ use crate::{
     prompts,
     run_error::RunError,
     supervisor::{ChildNotice, CommandNotice, Node, Notice, OwnedStep, Work},
-    tools::spawn,
+    tools::spawn_call,
 };
 
 /// Where a resumed agent had stopped.
@@ -348,7 +348,7 @@ async fn finish_calls(
     if stopped.was_undone() {
         // A child is told of the undo itself, so its call may stay.
         agent.refuse_pending(calls, &mut states, prompts::OUTDATED, |call| {
-            !spawn::is_spawn(call)
+            !spawn_call::is_spawn(call)
         });
     }
     agent.run_calls(calls, states).await

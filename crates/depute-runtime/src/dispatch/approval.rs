@@ -86,13 +86,16 @@ pub(crate) struct Proposal<'a> {
 
 /// How the user can allow such a call beforehand, if they can.
 fn advice_on_flags(ruling: &Ruling, topic: Option<&Topic>) -> Option<&'static str> {
-    let by_default = match topic {
-        Some(_) => APPROVE_THE_WEB,
-        None => APPROVE_BEFOREHAND,
-    };
-    ruling
-        .remedy
-        .or(ruling.is_asked_by_default.then_some(by_default))
+    if ruling.remedy.is_some() {
+        return ruling.remedy;
+    }
+    if !ruling.is_asked_by_default {
+        return None;
+    }
+    match topic {
+        Some(_) => Some(APPROVE_THE_WEB),
+        None => Some(APPROVE_BEFOREHAND),
+    }
 }
 
 /// Puts the question when its turn comes, and saves any rules that the person chooses to. A no is the error.

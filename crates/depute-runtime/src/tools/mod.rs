@@ -3,7 +3,8 @@
 mod find_skill;
 mod run_workflow;
 mod search;
-pub(crate) mod spawn;
+mod spawn;
+pub(crate) mod spawn_call;
 pub(crate) mod spawn_result;
 mod stop;
 

@@ -3,7 +3,7 @@
 //! - **Which they are.** `places` has the list, `nested` adds those of subfolders, and `scripts`
 //!   adds what hooks and servers run. `listing` puts them together, and `survey` looks at them.
 //! - **File tools and merges** need a person to write one, as `checks` decides.
-//! - **A command** is kept from them by mounts, where that stops no ordinary work. `command_guard`
+//! - **A command** is kept from them by mounts, where `closing` finds that this stops no ordinary work. `command_guard`
 //!   saves a `baseline` before it, and has a `review` after it. What is not ordinary work
 //!   (`checkouts`, `packages`, `git_settings`) is `put_back`. So is a program that it leaves in
 //!   an `unfinished` rebase.
@@ -14,6 +14,7 @@
 mod baseline;
 mod checkouts;
 mod checks;
+mod closing;
 mod command_guard;
 mod commits;
 mod file_times;
