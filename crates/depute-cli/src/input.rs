@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use depute::frontmatter::{decode, decode_lossy};
+use depute::{
+    Project,
+    frontmatter::{decode, decode_lossy},
+};
 use rustix::termios::{QueueSelector, tcflush};
 use serde_json::Value;
 
@@ -32,7 +35,9 @@ pub(crate) fn text(path: &str, max_mebibytes: u64) -> Result<String> {
 }
 
 /// The prompt that the command line gives: the argument, standard input, or the one followed by the other.
-pub(crate) fn prompt(argument: &str, input: &InputArg) -> Result<String> {
+///
+/// Input that follows an argument is some program's output, so the secrets of `project` are masked in it.
+pub(crate) fn prompt(argument: &str, input: &InputArg, project: &Project) -> Result<String> {
     if argument == STDIN {
         return text(STDIN, MAX_PROMPT_MEBIBYTES);
     }
@@ -47,6 +52,7 @@ pub(crate) fn prompt(argument: &str, input: &InputArg) -> Result<String> {
         !piped.trim().is_empty(),
         "standard input is empty, so `-` has nothing to add to the prompt"
     );
+    let piped = project.secrets().mask_output(&piped, project.root());
     Ok(format!("{argument}\n\n{piped}"))
 }
 

@@ -221,11 +221,9 @@ impl Chat {
     pub fn share_command(&self, command: &str, output: &str) {
         let planner = &self.session.0.planner;
         let message = prompts::users_command(command, output);
-        planner
+        let masked = planner
             .secrets
-            .add_files_named_in(&message, None, planner.sandbox.base());
-        planner.secrets.refresh();
-        let masked = planner.secrets.mask(&message).into_owned();
+            .mask_output(&message, planner.sandbox.base());
         self.state.shared_commands.lock().push(masked);
     }
 

@@ -13,8 +13,6 @@ const ENV: &str = ".env";
 const OTHER_ENV_FILES: &[&str] = &[".dev.vars", ".flaskenv"];
 const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-const REGISTRY_FILES: &[&str] = &[".npmrc", ".pypirc"];
-const NETRC_FILES: &[&str] = &[".netrc", "_netrc"];
 /// Where other tools keep the settings of MCP servers.
 const SERVER_SETTINGS: &[&str] = &[
     ".mcp.json",
@@ -25,10 +23,66 @@ const SERVER_SETTINGS: &[&str] = &[
     ".claude/settings.local.json",
     ".gemini/settings.json",
 ];
+/// Files of logins and keys, by the ends of their paths.
+const CREDENTIAL_FILES: &[(&str, Format)] = &[
+    (".npmrc", Format::Registry),
+    (".pypirc", Format::Registry),
+    (".netrc", Format::Netrc),
+    ("_netrc", Format::Netrc),
+    (".pgpass", Format::Pgpass),
+    (".git-credentials", Format::Git),
+    (".aws/credentials", Format::Settings),
+    (".yarnrc.yml", Format::Settings),
+    (".docker/config.json", Format::Json),
+    ("credentials.json", Format::Json),
+    ("secrets.json", Format::Json),
+    ("credentials.toml", Format::Env),
+    ("secrets.toml", Format::Env),
+    ("secrets.yaml", Format::Env),
+    ("secrets.yml", Format::Env),
+];
+/// Terraform's variables.
+const SETTINGS_EXTENSIONS: &[&str] = &["tfvars"];
+
+/// How a file's secrets are found.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Format {
+    /// Lines of names and values, of which any that looks generated is secret too.
+    Env,
+    /// Lines of names and values, among which are ids that look generated and are harmless.
+    Settings,
+    PrivateKey,
+    Git,
+    Json,
+    Registry,
+    Netrc,
+    Pgpass,
+}
 
 /// Whether `path` names a private key, a file of logins such as `.npmrc`, or a `.env` file that isn't an example.
 pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
-    is_env_file(path) || is_key_file(path) || is_registry_file(path) || is_netrc_file(path)
+    format_of_secrets(path).is_some()
+}
+
+/// The format of a file that may hold secrets, be that its purpose or not.
+pub(crate) fn format_of(path: &Utf8Path) -> Option<Format> {
+    let is_server_settings = || SERVER_SETTINGS.iter().any(|end| ends_with(path, end));
+    format_of_secrets(path).or_else(|| is_server_settings().then_some(Format::Json))
+}
+
+fn format_of_secrets(path: &Utf8Path) -> Option<Format> {
+    if is_env_file(path) {
+        Some(Format::Env)
+    } else if has_extension(path, KEY_EXTENSIONS) || has_name(path, KEY_NAMES) {
+        Some(Format::PrivateKey)
+    } else if has_extension(path, SETTINGS_EXTENSIONS) {
+        Some(Format::Settings)
+    } else {
+        let known = CREDENTIAL_FILES
+            .iter()
+            .find(|(end, _)| ends_with(path, end));
+        known.map(|&(_, format)| format)
+    }
 }
 
 pub(crate) fn is_env_file(path: &Utf8Path) -> bool {
@@ -55,20 +109,9 @@ pub(crate) fn may_name_env_file(text: &str) -> bool {
     })
 }
 
-pub(crate) fn is_key_file(path: &Utf8Path) -> bool {
-    has_extension(path, KEY_EXTENSIONS) || has_name(path, KEY_NAMES)
-}
-
-pub(crate) fn is_registry_file(path: &Utf8Path) -> bool {
-    has_name(path, REGISTRY_FILES)
-}
-
-pub(crate) fn is_netrc_file(path: &Utf8Path) -> bool {
-    has_name(path, NETRC_FILES)
-}
-
-pub(crate) fn is_server_settings(path: &Utf8Path) -> bool {
-    SERVER_SETTINGS.iter().any(|name| path.ends_with(name))
+/// A search asks this of every file, and comparing the texts first is much quicker than comparing the components.
+fn ends_with(path: &Utf8Path, end: &str) -> bool {
+    path.as_str().ends_with(end) && path.ends_with(end)
 }
 
 fn has_name(path: &Utf8Path, names: &[&str]) -> bool {

@@ -11,10 +11,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Masker,
-    file_names::{
-        is_env_file, is_file_of_secrets, is_key_file, is_netrc_file, is_registry_file,
-        is_server_settings,
-    },
+    file_names::{Format, format_of, is_file_of_secrets},
 };
 
 /// What lies in these folders is not the user's own.
@@ -58,16 +55,6 @@ struct TrackedFile {
     format: Format,
     /// The file's size and time when it was last read.
     version: Option<(u64, SystemTime)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Format {
-    Env,
-    PrivateKey,
-    Git,
-    Json,
-    Registry,
-    Netrc,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -171,7 +158,9 @@ impl SecretFiles {
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
             match file.format {
                 Format::Env => masker.learn_env_file(&text),
-                Format::PrivateKey => masker.learn_private_keys(&text),
+                Format::Settings => masker.learn_settings_file(&text),
+                Format::PrivateKey => masker.learn_key_file(&text),
+                Format::Pgpass => masker.learn_pgpass_file(&text),
                 Format::Json => masker.learn_json_file(&text),
                 Format::Registry => masker.learn_registry_file(&text),
                 Format::Netrc => masker.learn_netrc_file(&text),
@@ -228,16 +217,10 @@ impl State {
     }
 
     fn track_by_name(&mut self, path: &Utf8Path) {
-        if is_env_file(path) {
-            self.track(path.into(), Format::Env);
-        } else if is_key_file(path) && self.key_file_count() < MAX_KEY_FILES {
-            self.track(path.into(), Format::PrivateKey);
-        } else if is_server_settings(path) {
-            self.track(path.into(), Format::Json);
-        } else if is_registry_file(path) {
-            self.track(path.into(), Format::Registry);
-        } else if is_netrc_file(path) {
-            self.track(path.into(), Format::Netrc);
+        match format_of(path) {
+            Some(Format::PrivateKey) if self.key_file_count() >= MAX_KEY_FILES => {}
+            Some(format) => self.track(path.into(), format),
+            None => {}
         }
     }
 

@@ -33,6 +33,17 @@ pub(crate) fn netrc_credentials(mut text: &str) -> Vec<(&str, &str)> {
         .collect()
 }
 
+/// The last field of each line `host:port:database:user:password` of a `.pgpass`, with its escapes.
+pub(crate) fn pgpass_passwords(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| {
+        let mut separators = line
+            .match_indices(':')
+            .filter(|(position, _)| !line[..*position].ends_with('\\'));
+        let (position, _) = separators.nth(3)?;
+        Some(&line[position + 1..])
+    })
+}
+
 /// Takes one word off the start of `text`. A word in quotes may hold spaces.
 fn take_word<'a>(text: &mut &'a str) -> Option<&'a str> {
     let start = text.trim_start();

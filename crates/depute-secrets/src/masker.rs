@@ -12,7 +12,7 @@ use crate::{
     file_names::{is_env_file, may_name_env_file},
     key_blocks::private_key_lines,
     known::{KnownSecrets, Occurrence},
-    logins::{netrc_credentials, registry_credentials},
+    logins::{netrc_credentials, pgpass_passwords, registry_credentials},
     masks::{MASK_START, PASSWORD_LABEL, PRIVATE_KEY_LABEL, TOKEN_LABEL, label_for},
     names::{is_harmless_name, is_secret_name, is_unambiguous_secret_name},
     structured_values::{named_secrets, secrets_in_value},
@@ -173,6 +173,35 @@ impl Masker {
     pub(crate) fn learn_netrc_file(&self, text: &str) {
         for (name, value) in netrc_credentials(text) {
             self.learn_credential(name, value);
+        }
+    }
+
+    /// Learns the passwords in the text of a `.pgpass`.
+    pub(crate) fn learn_pgpass_file(&self, text: &str) {
+        for password in pgpass_passwords(text) {
+            self.learn_credential("password", password);
+            self.learn_credential(
+                "password",
+                &password.replace("\\:", ":").replace("\\\\", "\\"),
+            );
+        }
+    }
+
+    /// Learns what would be secret [in a variable](Self::learn_variable), from the lines of a file of settings.
+    pub(crate) fn learn_settings_file(&self, text: &str) {
+        for (name, value) in assignments_in(text) {
+            if !is_placeholder(&value) {
+                self.learn_variable(name, &value);
+            }
+        }
+    }
+
+    /// Learns the private keys in a file, or all of its text if that is one generated word, as in Rails' `master.key`.
+    pub(crate) fn learn_key_file(&self, text: &str) {
+        self.learn_private_keys(text);
+        let word = text.trim();
+        if !word.contains(char::is_whitespace) && random_parts(word).next().is_some() {
+            self.learn_credential(PRIVATE_KEY_LABEL, word);
         }
     }
 

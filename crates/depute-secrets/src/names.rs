@@ -129,10 +129,12 @@ fn words(name: &str) -> Vec<String> {
 
 /// The words without the numbers that tell several secrets apart, as in `API_KEY2` and `DB_PWD_2`.
 fn without_numbers(words: &[String]) -> Vec<&str> {
+    // An empty word stays, since it stands for the `_` with which `_auth` begins.
+    let is_number = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_digit());
     words
         .iter()
+        .filter(|word| !is_number(word))
         .map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()))
-        .filter(|word| !word.is_empty())
         .collect()
 }
 

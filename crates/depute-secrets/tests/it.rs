@@ -48,6 +48,8 @@ fn a_variable_is_secret_by_its_name_its_shape_or_a_password_in_it() {
             "https://example.com/a?access_token=abcdefgh12",
             true,
         ),
+        ("_auth", "Spring!rain-horse", true),
+        ("_PWD", "Spring!rain-horse", true),
         ("SSHPASS", "hunter2", true),
         ("smtpPass", "hunter2", true),
         ("BW_SESSION", SECRET, true),
@@ -508,4 +510,47 @@ fn a_numbered_name_and_a_value_in_json_are_still_secrets() {
         masker.mask("${OTHER_TOKEN:-unset}"),
         "${OTHER_TOKEN:-unset}"
     );
+}
+
+#[test]
+fn the_usual_files_of_credentials_are_learned_and_their_other_values_stay() {
+    const KEY: &str = "3f2c9a7e5b1d48c6a0e7f9b2d4c68a15";
+    for (path, form) in [
+        (".pgpass", "db.example:5432:shop:app:@\r\n"),
+        (".pgpass", "\\:\\:1:5432:*:app:@"),
+        (
+            ".aws/credentials",
+            "[default]\nregion = eu-west-1\naws_secret_access_key = @",
+        ),
+        (
+            ".docker/config.json",
+            r#"{"auths": {"a.example": {"auth": "@"}}}"#,
+        ),
+        (
+            ".yarnrc.yml",
+            "nodeLinker: node-modules\nnpmAuthToken: \"@\"",
+        ),
+        (
+            "infra/prod.auto.tfvars",
+            "ami = \"ami-0c55b159cbfafe1f0a9\"\ndb_password = \"@\"",
+        ),
+        (
+            ".streamlit/secrets.toml",
+            "[db]\nport = 5432\nsigning = \"@\"",
+        ),
+        ("config/secrets.yaml", "production:\n  secret_key_base: @"),
+        (
+            "credentials.json",
+            r#"{"client_id": "shop", "client_secret": "@"}"#,
+        ),
+        ("config/master.key", "@\n"),
+    ] {
+        let world = World::new();
+        let text = form.replace('@', KEY);
+        world.write(path, &text);
+        let masker = masker_for_project(&world);
+        let mask = masker.mask(KEY);
+        assert!(mask.starts_with("[hidden: "), "{path}");
+        assert_eq!(masker.mask(&text), form.replace('@', &mask), "{path}");
+    }
 }

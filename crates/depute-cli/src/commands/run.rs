@@ -22,7 +22,7 @@ pub(crate) fn run(cli: &Cli, args: &RunArgs) -> Result<Exit> {
     opening.output_schema = input::schema(&options.schema)?;
     opening.skills.clone_from(&options.skills);
     let handle = RunHandle::new(project, opening)?;
-    let prompt = input::prompt(&args.prompt, &args.input)?;
+    let prompt = input::prompt(&args.prompt, &args.input, handle.project())?;
     run_to_end(cli, &options.guards, &handle, Operation::Prompt(prompt))
 }
 
@@ -31,16 +31,16 @@ pub(crate) fn spawn(cli: &Cli, args: &SpawnArgs) -> Result<Exit> {
     let host = context::host(&options.guards, options.session_model.as_deref())?;
     let project = context::project(cli, &host)?;
     let handle = RunHandle::new(project, request(&args.agent, options)?.into())?;
-    let task = input::prompt(&args.task, &args.input)?;
+    let task = input::prompt(&args.task, &args.input, handle.project())?;
     run_to_end(cli, &options.guards, &handle, Operation::Prompt(task))
 }
 
 pub(crate) fn resume(cli: &Cli, args: &ResumeArgs) -> Result<Exit> {
+    let handle = context::recorded_run(cli, &context::host(&args.guards, None)?, &args.id)?;
     let operation = match &args.prompt {
-        Some(prompt) => Operation::Prompt(input::prompt(prompt, &args.input)?),
+        Some(prompt) => Operation::Prompt(input::prompt(prompt, &args.input, handle.project())?),
         None => Operation::Resume,
     };
-    let handle = context::recorded_run(cli, &context::host(&args.guards, None)?, &args.id)?;
     run_to_end(cli, &args.guards, &handle, operation)
 }
 

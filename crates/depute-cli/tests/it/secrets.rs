@@ -193,3 +193,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_imported_file_and_piped_input_are_masked() {
+    let server = Server::start(|_| Reply::text("done"));
+    let world = world(&server);
+    world.write(
+        ".env",
+        "A_KEY=imported-0123456789\nB_KEY=piped-0123456789\n",
+    );
+    world.write("conf.py", "a = 'imported-0123456789'");
+    world.write("AGENTS.md", "See @conf.py");
+    world.write(
+        "~/diff",
+        "--- a/.env\n+++ b/.env\n-B_KEY=earlier-0123456789\n+B_KEY=piped-0123456789\n",
+    );
+    let depute = env!("CARGO_BIN_EXE_depute");
+    world.sh(&format!("{depute} run Review - < ~/diff"));
+    let sent = server.requests().pop().unwrap().text;
+    assert_has!(sent, "a = '[hidden: A_KEY]'", "+B_KEY=[hidden: B_KEY]");
+    assert!(!sent.contains("-0123456789"), "{sent}");
+}

@@ -54,6 +54,8 @@ const UNREAD: &[(&str, &str, (&str, &str))] = &[
     (".github/hooks", ".copilot/hooks", HOOKS),
     (".codex/rules", ".codex/rules", RULES),
     (".cursor/cli.json", ".cursor/cli-config.json", RULES),
+    (".cursorignore", "", RULES),
+    (".geminiignore", "", RULES),
     (".gemini/policies", ".gemini/policies", RULES),
     (".codex/config.toml", ".codex/config.toml", CODEX_SETTINGS),
     (".factory/settings.json", ".factory/settings.json", SETTINGS),

@@ -200,10 +200,22 @@ impl Secrets {
         let real = depute_sandbox::real_path(file);
         let is_in_git_folder = real.iter().any(|name| name == ".git");
         if is_in_git_folder || is_file_of_secrets(file) || is_file_of_secrets(&real) {
-            self.add_files_named_in("", Some(file), "/".as_ref());
-            self.refresh();
-            self.mask_in_place(text);
+            self.mask_file(file, text);
         }
+    }
+
+    /// Masks the `text` of the file at this absolute path, as the result of reading it would be. It blocks.
+    pub(crate) fn mask_file(&self, file: &Utf8Path, text: &mut String) {
+        self.add_files_named_in("", Some(file), "/".as_ref());
+        self.refresh();
+        self.mask_in_place(text);
+    }
+
+    /// Masks what a program that Depute didn't start has printed in `folder`, such as a diff. It blocks.
+    pub fn mask_output(&self, output: &str, folder: &Utf8Path) -> String {
+        self.add_files_named_in(output, None, folder);
+        self.search_project();
+        self.mask(output).into_owned()
     }
 }
 

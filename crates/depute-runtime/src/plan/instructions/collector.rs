@@ -313,7 +313,11 @@ impl<'a> Instructions<'a> {
             return None;
         }
         let mut text = text.replace('\0', "").replace("\r\n", "\n");
-        self.secrets.mask_instructions(&found.addressed, &mut text);
+        if kind == Kind::Import {
+            self.secrets.mask_file(&found.addressed, &mut text);
+        } else {
+            self.secrets.mask_instructions(&found.addressed, &mut text);
+        }
         Some(text).filter(|text| !text.trim().is_empty())
     }
 
