@@ -1,7 +1,7 @@
 use depute_testkit::{Reply, Server, Wire, World, assert_has};
 use serde_json::json;
 
-use crate::{Depute, terminal::Terminal, world};
+use crate::{Depute, WIRE_MODELS, on_every_wire, terminal::Terminal, world};
 
 #[test]
 fn a_parent_runs_four_children_on_four_wires_each_with_only_its_own_key() {
@@ -200,5 +200,28 @@ fn a_terminal_gets_a_tree_and_colour_unless_told_not_to() {
         depute_testkit::wait_until(|| terminal.text().contains("1 sub-agent"));
         assert_has!(terminal.text(), "└ explore #1");
         assert_eq!(terminal.text().contains("\u{1b}[32m"), coloured);
+    }
+}
+
+#[test]
+fn a_reply_that_is_cut_short_spends_the_budget_on_every_wire() {
+    let server = Server::start(|_| Reply::text("word ".repeat(5000)).usage(10, 0, 0).broken(""));
+    let (world, providers) = on_every_wire(&server);
+    world.settings(&providers);
+    for (earlier_requests, model) in WIRE_MODELS.into_iter().enumerate() {
+        let arguments = [
+            "spawn",
+            "explore",
+            "go",
+            "--model",
+            model,
+            "--max-tokens",
+            "3000",
+            "--json",
+        ];
+        let report = world.depute(&arguments).exits(1).json();
+        assert_eq!(report["status"], "budget", "{model}");
+        assert_eq!(report["usage"]["output_tokens"], 6250, "{model}");
+        assert_eq!(server.requests().len(), earlier_requests + 1, "{model}");
     }
 }

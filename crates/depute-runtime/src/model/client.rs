@@ -253,7 +253,8 @@ impl ModelClient {
         let spec = self.spec.clone();
         let meter = Meter::new(node, &spec, &request, input_tokens);
         meter.reserve().await?;
-        let mut reply = self.await_reply(node, request, &meter, visibility).await?;
+        let outcome = self.await_reply(node, request, &meter, visibility).await;
+        let mut reply = outcome.inspect_err(|_| meter.count_unreported())?;
 
         if reply.stop == Stop::CutOff {
             self.output_allowance = self.output_allowance.saturating_mul(2);
@@ -277,7 +278,11 @@ impl ModelClient {
     ) -> Result<Reply, ReplyError> {
         let reporter = ProgressReporter::new(node, self.spec.model.clone(), visibility);
         let on_progress = |progress: Progress<'_>| match progress {
-            Progress::Unanswered(bill) => meter.count_unanswered(&bill),
+            Progress::Unanswered(bill) => meter.count_unanswered(bill),
+            Progress::Text(text) => {
+                meter.note_text(text);
+                reporter.report(progress);
+            }
             _ => reporter.report(progress),
         };
         // Agents with the same system prompt share their cached prefix, whichever run they are in.

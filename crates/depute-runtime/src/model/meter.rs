@@ -1,13 +1,14 @@
 //! Holds each attempt at a request to the budget, and counts what it used.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use depute_types::{
-    Bill, BoxFuture, EventKind, HostedSearch, ModelError, ModelErrorKind, ModelSpec, Request,
-    RetryGate, Usage, WaitCause,
+    Bill, BoxFuture, EventKind, HostedSearch, ModelError, ModelErrorKind, ModelSpec, Quirk,
+    Request, RetryGate, Usage, WaitCause,
 };
 use parking_lot::Mutex;
 
+use super::tokens;
 use crate::{
     budget::Reservation,
     run_error::RunError,
@@ -23,6 +24,10 @@ pub(super) struct Meter<'a> {
     spec: &'a ModelSpec,
     /// The most tokens that one attempt should use. It is `None` where there is no budget.
     estimate: Option<Usage>,
+    /// An estimate of the request's size.
+    input_tokens: u64,
+    /// How much text the current attempt has streamed that isn't counted yet.
+    streamed_bytes: AtomicU64,
     searches: bool,
     /// The current attempt's share of each budget that binds the agent.
     reservations: Mutex<Vec<Reservation<'a>>>,
@@ -48,6 +53,8 @@ impl<'a> Meter<'a> {
             node,
             spec,
             estimate,
+            input_tokens,
+            streamed_bytes: AtomicU64::new(0),
             searches: request.searches,
             reservations: Mutex::default(),
             has_unknown_cost: AtomicBool::new(false),
@@ -57,6 +64,7 @@ impl<'a> Meter<'a> {
 
     /// Comes before each attempt, and returns when the budget has room for it.
     pub(super) async fn reserve(&self) -> Result<(), RunError> {
+        self.count_unreported();
         // The last attempt's share goes back first, or this one might wait for it for ever.
         self.reservations.lock().clear();
         self.require_known_cost()?;
@@ -109,14 +117,48 @@ impl<'a> Meter<'a> {
             .record(|| OwnedStep::Used(self.spec.model.clone(), usage));
     }
 
-    pub(super) fn count_unanswered(&self, bill: &Bill) {
-        let usage = self.count(bill);
+    pub(super) fn note_text(&self, text: &str) {
+        self.streamed_bytes.fetch_add(text.len() as u64, Relaxed);
+    }
+
+    /// Counts an attempt that streamed some text and then ended, if its provider has reported nothing of it.
+    pub(super) fn count_unreported(&self) {
+        if self.streamed_bytes.load(Relaxed) > 0 {
+            self.count_unanswered(Bill::default());
+        }
+    }
+
+    pub(super) fn count_unanswered(&self, reported: Bill) {
+        let bill = self.with_streamed_text(reported);
+        if bill == Bill::default() {
+            return;
+        }
+        let usage = self.count(&bill);
         self.node.emit(|| EventKind::Usage {
             usage,
             unanswered: true,
         });
         self.node
             .record(|| OwnedStep::Unanswered(self.spec.model.clone(), usage));
+    }
+
+    /// Completes the bill of an attempt that broke off with estimates, since providers report the output only at its end.
+    fn with_streamed_text(&self, mut bill: Bill) -> Bill {
+        let streamed_bytes = self.streamed_bytes.swap(0, Relaxed);
+        // Tokens without a price would make the cost of a run unknown that is otherwise the sum of its stated charges.
+        let has_only_charges =
+            self.spec.price.is_none() && self.spec.quirks.contains(&Quirk::StatesCost);
+        if streamed_bytes == 0 || has_only_charges {
+            return bill;
+        }
+        let usage = &mut bill.usage;
+        if usage.input_tokens == 0 {
+            usage.input_tokens = self.input_tokens;
+        }
+        usage.output_tokens = usage
+            .output_tokens
+            .max(streamed_bytes / tokens::BYTES_PER_TOKEN);
+        bill
     }
 
     fn count(&self, bill: &Bill) -> Usage {

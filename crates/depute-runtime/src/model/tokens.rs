@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use depute_types::{Message, ToolCall, ToolResult, ToolSpec};
 
-const BYTES_PER_TOKEN: u64 = 4;
+pub(crate) const BYTES_PER_TOKEN: u64 = 4;
 const IMAGE_TOKENS: u64 = 1600;
 /// What a wire wraps around each call and each result.
 const WRAPPING_TOKENS: u64 = 20;
