@@ -1,6 +1,6 @@
 //! The arguments of a script's `agent` and `bash`.
 
-use depute_text::{cut, hex, one_line};
+use depute_text::{closest, cut, hex, one_line, quoted};
 use depute_types::{Isolate, Restrictions, ThinkingLevel};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -10,6 +10,20 @@ const DEFAULT_AGENT: &str = "general";
 const MAX_LABEL_CHARS: usize = 200;
 /// The options of `bash`, which go to the tool as they are.
 const COMMAND_OPTIONS: [&str; 2] = ["access", "timeout"];
+
+/// The options of `agent` that limit or check an agent.
+const RESTRICTING_OPTIONS: [&str; 4] =
+    ["disallowedTools", "bashCommandClamp", "verify", "isolation"];
+/// These limit an agent in its file or on the command line, and are no options of `agent`.
+const RESTRICTIONS_ELSEWHERE: [&str; 7] = [
+    "tools",
+    "allowedTools",
+    "readonly",
+    "read_only",
+    "write_paths",
+    "permissionMode",
+    "isolate",
+];
 
 /// One call of `agent`. What is serialised decides its result.
 #[derive(Debug, Serialize)]
@@ -64,12 +78,35 @@ impl Options {
         let text = depute_text::of_json(&self.value(key)?);
         Some(one_line(&text, MAX_LABEL_CHARS))
     }
+
+    /// Fails on an unknown option that seems meant to limit the agent, since ignoring it would grant more than was asked.
+    fn refuse_unknown_restrictions(&self) -> Result<(), String> {
+        for key in self.0.keys() {
+            let name = cut(key, 100);
+            if RESTRICTIONS_ELSEWHERE
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(key))
+            {
+                return Err(format!(
+                    "agent() has no option `{name}`; use one of {}, or an `agentType` whose file has that limit",
+                    quoted(RESTRICTING_OPTIONS)
+                ));
+            }
+            if let Some(meant) = closest(key, RESTRICTING_OPTIONS).filter(|meant| meant != key) {
+                return Err(format!(
+                    "agent() has no option `{name}`; did you mean `{meant}`?"
+                ));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl AgentCall {
-    /// The error is the message that the call throws. An unknown option is ignored, as Claude Code ignores it.
+    /// The error is the message that the call throws. Most unknown options are ignored, as Claude Code ignores them.
     pub(super) fn new(prompt: String, options: Value) -> Result<Self, String> {
         let mut options = Options::of("agent", options)?;
+        options.refuse_unknown_restrictions()?;
         let thinking_level = match options.text("effort")?.as_deref() {
             Some("max") => Some(ThinkingLevel::Xhigh),
             Some(effort) => Some(effort.parse().map_err(|_| {

@@ -354,3 +354,26 @@ fn a_broken_script_starts_nothing_and_keeps_its_name() {
     assert_has!(refusal("gone.js"), "gone.js", "not found");
     assert!(lab.journal().ids().is_empty());
 }
+
+#[tokio::test]
+async fn an_unknown_option_that_seems_to_be_a_limit_throws() {
+    for (options, advice) in [
+        (
+            "{ disalowedTools: ['Write'] }",
+            "did you mean `disallowedTools`?",
+        ),
+        (
+            "{ disallowed_tools: ['Write'] }",
+            "did you mean `disallowedTools`?",
+        ),
+        ("{ verfy: 'make' }", "did you mean `verify`?"),
+        ("{ tools: ['Read'] }", "no option `tools`"),
+        ("{ readOnly: true }", "no option `readOnly`"),
+    ] {
+        let report = lab()
+            .workflow(&format!("await agent('a', {options});"))
+            .await;
+        assert_has!(report.error.unwrap(), advice);
+        assert!(report.children.is_empty(), "{options}");
+    }
+}
