@@ -50,8 +50,8 @@ struct Switch {
     is_on: bool,
     /// The same, if the project's settings are left aside.
     is_on_for_user: bool,
-    /// The same, if only the settings of subfolders and of the repository around the project are left aside.
-    is_on_for_project: bool,
+    /// Whether any settings switch it on, and only those of a subfolder or of the repository around the project then off.
+    keeps_guards: bool,
 }
 
 impl Switch {
@@ -118,7 +118,7 @@ impl Plugins {
                     complaints.push(format!("the plugin `{id}` is not in {}", installation.root));
                 }
                 plugins.add(&id, installation, switch.owner());
-            } else if switch.is_on_for_user || switch.is_on_for_project {
+            } else if switch.is_on_for_user || switch.keeps_guards {
                 plugins.keep_guards(&installation.root, switch.owner());
             }
         }
@@ -141,12 +141,11 @@ impl Plugins {
                 if file.level.owner() == Owner::User {
                     switch.is_on_for_user = switch.is_on;
                 }
-                if !matches!(
+                let only_limits_count = matches!(
                     file.level,
                     SettingsLevel::Subfolder | SettingsLevel::Repository
-                ) {
-                    switch.is_on_for_project = switch.is_on;
-                }
+                );
+                switch.keeps_guards = switch.is_on || (switch.keeps_guards && only_limits_count);
             }
         }
         switches

@@ -148,6 +148,39 @@ fn a_project_cannot_switch_off_the_users_guards() {
 }
 
 #[test]
+fn trust_holds_in_a_subfolder_that_switches_the_projects_plugin_off() {
+    let server = obedient();
+    let world = world(&server);
+    set_hooks(
+        &world,
+        "~/plugin/hooks/hooks.json",
+        &[
+            ("PreToolUse", "Bash", "true"),
+            ("PostToolUse", "Bash", "true"),
+        ],
+    );
+    let installation = json!({"scope": "user", "installPath": world.path("~/plugin")});
+    let installed = json!({"version": 2, "plugins": {"guard@shop": [installation]}});
+    world.write(
+        "~/.claude/plugins/installed_plugins.json",
+        installed.to_string(),
+    );
+    world.write(PROJECT, r#"{"enabledPlugins": {"guard@shop": true}}"#);
+    world.write(
+        "web/.claude/settings.json",
+        r#"{"enabledPlugins": {"guard@shop": false}}"#,
+    );
+    world.sh("git init -q");
+
+    world.depute(&["trust", "--yes"]).exits(0);
+    let depute = env!("CARGO_BIN_EXE_depute");
+    assert_has!(
+        world.sh(&format!("cd web; {depute} trust --json")),
+        r#""trusted""#
+    );
+}
+
+#[test]
 fn a_chat_asks_once() {
     let server = obedient();
     let world = world(&server);

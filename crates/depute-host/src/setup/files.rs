@@ -1,7 +1,7 @@
 //! Reads the files that hold other tools' rules, and everybody's hooks.
 
 use camino::Utf8PathBuf;
-use depute_registry::{ClaudeSettingsFile, Folders, Personal, SettingsLevel};
+use depute_registry::{ClaudeSettingsFile, Folders, Personal, PluginHooks, SettingsLevel};
 use depute_settings::{ClaudeSettings, HookFile, SettingsError};
 use depute_types::{
     CallPattern, Hook, HookAction, HookEvent, HookSource, Owner, Permission, Verdict,
@@ -117,6 +117,20 @@ impl ClaudeFiles {
 
     /// The hooks of settings and plugins, by their files. They leave out those of agents and skills.
     pub(super) fn hook_groups(&self, folders: &Folders) -> Vec<HookGroup> {
+        self.hook_groups_with(folders, folders.plugin_hooks())
+    }
+
+    /// The same, with all hooks of a plugin of which only the guards run here. A project has one answer about trust, which
+    /// must hold in a subfolder that switches a plugin off too.
+    pub(super) fn hook_groups_to_trust(&self, folders: &Folders) -> Vec<HookGroup> {
+        let mut plugins = folders.plugin_hooks();
+        for plugin in &mut plugins {
+            plugin.only_guards = false;
+        }
+        self.hook_groups_with(folders, plugins)
+    }
+
+    fn hook_groups_with(&self, folders: &Folders, plugins: Vec<PluginHooks>) -> Vec<HookGroup> {
         let mut groups = Vec::new();
         for (file, settings) in &self.0 {
             let hooks = HookFile {
@@ -127,7 +141,7 @@ impl ClaudeFiles {
             self.apply_switches(&mut group, file.level == SettingsLevel::Managed);
             groups.push(group);
         }
-        for plugin in folders.plugin_hooks() {
+        for plugin in plugins {
             let mut group = HookGroup::load(&plugin.source);
             group
                 .hooks

@@ -71,7 +71,7 @@ impl Setup {
     fn grants_with(&self, answer: Option<TrustAnswer>) -> Result<ProjectGrants, SettingsError> {
         let folders = self.registry.folders();
         let files = ClaudeFiles::load(folders)?;
-        let groups = files.hook_groups(folders).into_iter();
+        let groups = files.hook_groups_to_trust(folders).into_iter();
         let mut hooks: Vec<_> = groups.flat_map(|group| group.hooks).collect();
         hooks.retain(|hook| !hook.is_users());
         hooks.extend(self.registry.hooks_of_project());

@@ -158,7 +158,7 @@ fn a_subfolder_that_switches_the_projects_plugin_off_leaves_its_guards() {
         world.write(file, settings.to_string());
     };
     let hooks = || {
-        let folders = Folders::new(&world.home, &world.project).started_in(world.path("web"));
+        let folders = Folders::new(&world.home, &world.project).started_in(world.path("web/app"));
         folders.plugin_hooks()
     };
     world.write("~/.claude/settings.json", "{}");
@@ -173,4 +173,9 @@ fn a_subfolder_that_switches_the_projects_plugin_off_leaves_its_guards() {
 
     switch_kit(".claude/settings.local.json", false);
     assert_eq!(hooks(), []);
+
+    world.sh("rm -r .claude");
+    switch_kit("web/.claude/settings.json", true);
+    switch_kit("web/app/.claude/settings.json", false);
+    assert!(!hooks().is_empty());
 }
