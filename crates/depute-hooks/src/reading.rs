@@ -145,6 +145,8 @@ fn split_outside_brackets(matcher: &str) -> Vec<&str> {
         }
     }
     parts.push(matcher[start..].trim());
+    // An empty matcher would match every tool.
+    parts.retain(|part| !part.is_empty());
     parts
 }
 

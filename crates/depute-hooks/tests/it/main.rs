@@ -173,6 +173,7 @@ fn each_rule_among_a_matchers_alternatives_gets_a_hook() {
         json!([["write_file", "write_file(b)"]])
     );
     assert_eq!(read("Write, Bash(rm a)"), read("Write|Bash(rm a)"));
+    assert_eq!(read("Bash(rm a),"), read("Bash(rm a)"));
     for expression in ["mcp__a__(b|c)", "Write|mcp(__a__.*)"] {
         assert_eq!(read(expression), json!([[expression, null]]));
     }
