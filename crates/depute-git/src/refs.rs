@@ -92,7 +92,12 @@ impl GitFolder {
 
     /// Makes a ref with this full name. It fails if there is one already, so it never moves a branch.
     pub fn create_ref(&self, name: &str, object: &str) -> Result<(), Error> {
-        self.run(&["update-ref", "--no-deref", "--", name, object, ""])?;
+        self.move_ref(name, "", object)
+    }
+
+    /// Points the ref with this full name at `new`. It fails unless the ref is at `old`.
+    pub fn move_ref(&self, name: &str, old: &str, new: &str) -> Result<(), Error> {
+        self.run(&["update-ref", "--no-deref", "--", name, new, old])?;
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 mod selection;
 
-use std::{ffi::OsStr, fs::Metadata, os::unix::fs::MetadataExt};
+use std::{collections::HashSet, ffi::OsStr, fs::Metadata, os::unix::fs::MetadataExt};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
@@ -185,10 +185,21 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    /// Whether the project's file has changed since the copy was made.
+    /// Whether the project's file has changed since the copy was made, or a folder above it that the baseline doesn't list.
+    ///
+    /// A file that is moved in with its folder, or removed, shows only in the times of folders.
     fn has_changed_in_project(&self, path: &Utf8Path) -> bool {
-        let file = self.project.base().join(path).symlink_metadata();
-        file.is_ok_and(|file| change_time(&file) >= self.copied_at)
+        for place in path.ancestors().take_while(|place| *place != "") {
+            let is_in_baseline = self.baseline.entry(place).is_some();
+            let has_changed = match self.project.base().join(place).symlink_metadata() {
+                Ok(now) => change_time(&now) >= self.copied_at,
+                Err(_) => is_in_baseline,
+            };
+            if has_changed || is_in_baseline {
+                return has_changed;
+            }
+        }
+        false
     }
 
     fn was_compared(&self, path: &Utf8Path) -> bool {
@@ -209,38 +220,31 @@ impl Comparison<'_> {
             .collect()
     }
 
-    /// Returns the paths that look deliberately changed, but are not among the `kept` changes.
+    /// Returns the changed paths that are not among the `kept` changes, although somebody may miss them.
     fn dropped_paths(&self, kept: &[Change]) -> Vec<Utf8PathBuf> {
-        let is_kept = |difference: &Difference| {
-            kept.iter()
-                .any(|change| change.edit.path == difference.path)
-        };
+        let kept: HashSet<_> = kept
+            .iter()
+            .map(|change| change.edit.path.as_std_path())
+            .collect();
         self.differences
             .iter()
-            .filter(|difference| self.looks_deliberate(difference) && !is_kept(difference))
+            .filter(|difference| may_be_missed(difference) && !kept.contains(&*difference.path))
             .map(Difference::display_path)
             .collect()
     }
+}
 
-    /// Whether this is an edit of an ignored file in an ordinary folder, such as `.env`, or a new
-    /// folder of dependencies that git would add.
-    fn looks_deliberate(&self, difference: &Difference) -> bool {
-        let Some(new) = difference.new else {
-            return false;
-        };
-        let Some(old) = difference.old else {
-            return new.role == GitRole::Ordinary
-                && new.unlisted == Some(Unlisted::Rebuilt(Rebuilt::Dependencies));
-        };
-        if !new.has_content() || old.role != GitRole::Ignored || !difference.changes_a_file() {
-            return false;
-        }
-        let folder = difference
-            .path
-            .parent()
-            .and_then(|folder| self.baseline.entry(folder));
-        folder.is_some_and(|folder| folder.role == GitRole::Ordinary)
-    }
+/// Whether this is a new or changed file that git ignores, or a new folder of dependencies that git would add.
+fn may_be_missed(difference: &Difference) -> bool {
+    let Some(new) = difference.new else {
+        return false;
+    };
+    let is_ignored_file =
+        new.role == GitRole::Ignored && new.has_content() && difference.changes_a_file();
+    let is_new_dependencies = difference.old.is_none()
+        && new.role == GitRole::Ordinary
+        && new.unlisted == Some(Unlisted::Rebuilt(Rebuilt::Dependencies));
+    is_ignored_file || is_new_dependencies
 }
 
 /// Whether a path is a folder whose files would count as work, but couldn't be listed.

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder},
-    os::unix::fs::{DirBuilderExt, symlink},
+    os::unix::fs::{DirBuilderExt, MetadataExt, symlink},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -59,4 +59,11 @@ pub(crate) fn create_private_folder(folder: &Utf8Path) -> Result<(), Error> {
 pub(crate) fn replace_link(link: &Utf8Path, target: &Utf8Path) -> Result<(), Error> {
     let _ = fs::remove_file(link);
     symlink(target, link).map_err(at(link))
+}
+
+/// The mode that the umask leaves of a new file. It makes one in `folder`, since no call reads the umask without setting it.
+pub(crate) fn mode_of_new_file(folder: &Utf8Path) -> u32 {
+    let file = fs::File::create(folder.join("new-file"));
+    let metadata = file.and_then(|file| file.metadata());
+    metadata.map_or(0o666, |metadata| metadata.mode())
 }

@@ -17,6 +17,8 @@ use crate::{
     write_log::WriteLog,
 };
 
+const READABLE_BY_OTHERS: u32 = 0o044;
+
 impl WorkingCopy {
     /// Returns how the copy's files differ from those that it began with. Only
     /// [`harvest`](Self::harvest) says whether that is a surprise.
@@ -69,7 +71,8 @@ impl WorkingCopy {
         }
 
         let mut changes: Vec<_> = changes_by_repository.into_values().flatten().collect();
-        changes.retain(|change| !is_only_rewritten(change));
+        let new_file_mode = files::mode_of_new_file(&self.folder);
+        changes.retain(|change| !is_only_rewritten(change, new_file_mode));
         if changes.is_empty() {
             // With no change to merge, nothing can be a surprise.
             harvest.surprises.clear();
@@ -143,7 +146,7 @@ impl Harvest<'_> {
         if !paths.is_empty() {
             let list = short_list(paths);
             self.warnings.push(format!(
-                "its change to {list} is not kept, since a build may have made it"
+                "its change to {list} is not kept, since a build may have made it; `.worktreeinclude` names what is to be merged"
             ));
         }
     }
@@ -254,15 +257,16 @@ impl Harvest<'_> {
 }
 
 /// Whether the file was only replaced by one that is the same to git. Checking out another commit
-/// and coming back does that, and resets the file's mode.
-fn is_only_rewritten(change: &Change) -> bool {
+/// and coming back does that, and resets the file's mode to `new_file_mode`.
+fn is_only_rewritten(change: &Change, new_file_mode: u32) -> bool {
     let (Some(old), Some(new)) = (&change.edit.old, &change.edit.new) else {
         return false;
     };
     let is_replaced =
         change.old_stat.map(|stat| stat.id()) != change.new_stat.map(|stat| stat.id());
-    // Git makes no file private, so the agent has done that on purpose.
-    let is_made_private = old.mode & !new.mode & 0o044 != 0;
+    // Git makes no file more private than any new one, so the agent has done that on purpose.
+    let lost_bits = old.mode & !new.mode;
+    let is_made_private = lost_bits & new_file_mode & READABLE_BY_OTHERS != 0;
     is_replaced
         && !is_made_private
         && files::is_same_mode_to_git(old.mode, new.mode)

@@ -625,3 +625,22 @@ fn grep_finds_the_copys_files_by_the_projects_absolute_path() {
     let report = isolated(&world, &calls.to_string(), &[]);
     assert_has!(report["answer"].as_str().unwrap(), "src/a.txt:1:needle");
 }
+
+#[test]
+fn a_checkout_under_a_strict_umask_is_no_change() {
+    let server = obedient();
+    let world = world(&server);
+    world.sh(&format!(
+        "echo 1 > a; {}; echo 2 > a; chmod 644 a; git -c user.name=a -c user.email=a@example.com commit -qam two",
+        crate::COMMIT
+    ));
+    let calls =
+        json!([["bash", {"command": "git checkout -q HEAD~1; git checkout -q -; stat -c %a a"}]]);
+    let depute = env!("CARGO_BIN_EXE_depute");
+    let output = world.sh(&format!(
+        "umask 027; {depute} spawn general '{calls}' --isolate --yes --json"
+    ));
+    let report: Value = serde_json::from_str(&output).unwrap();
+    assert_has!(report["answer"].as_str().unwrap(), "640");
+    assert_eq!(report["isolation"]["state"], "unchanged");
+}

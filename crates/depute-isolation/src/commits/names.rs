@@ -4,7 +4,7 @@
 //! keeps its full name, since a branch may well be called `notes/NAME`.
 
 const TAG_PREFIX: &str = "tags/";
-const NOTES_PREFIX: &str = "refs/notes/";
+pub(super) const NOTES_PREFIX: &str = "refs/notes/";
 pub(super) const DETACHED_PREFIX: &str = "detached-";
 /// Where git-lfs keeps its files, within a git folder.
 pub(super) const LFS_OBJECTS: &str = "lfs/objects";

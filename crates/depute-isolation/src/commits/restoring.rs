@@ -5,7 +5,7 @@ use depute_git::{Git, GitFolder};
 use depute_sandbox::Sandbox;
 use depute_types::{KeptCommits, KeptRef};
 
-use super::names::{DETACHED_PREFIX, LFS_OBJECTS, full_name, split_kind};
+use super::names::{DETACHED_PREFIX, LFS_OBJECTS, NOTES_PREFIX, full_name, split_kind};
 use crate::{Error, WorkingCopy, repository};
 
 /// Gives a new copy the commits of the same agent's earlier one. Returns the short names of the refs
@@ -41,6 +41,14 @@ fn restore_ref(git: &GitFolder, head: Option<&str>, tip: &KeptRef) -> Result<Str
         return Ok(tip.name.clone());
     }
     let taken = git.refs()?.named;
+    // The agent's notes include the project's, unless the project has got further ones.
+    if tip.name.starts_with(NOTES_PREFIX)
+        && let Some(projects) = taken.get(&tip.name)
+        && git.is_ancestor(projects, &tip.commit)
+    {
+        git.move_ref(&tip.name, projects, &tip.commit)?;
+        return Ok(tip.name.clone());
+    }
     let mut name = tip.name.clone();
     while taken.contains_key(&full_name(&name)) {
         name.push_str("-earlier");

@@ -1,6 +1,6 @@
 //! Tells the agent's work from what a build or a test left behind.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, path::Path};
 
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Difference, FileId, GitRole, SnapshotEntry};
@@ -13,6 +13,9 @@ use crate::{files, renames::is_similar};
 /// At most this many removed texts are compared line by line with each new ignored file.
 const MAX_COMPARED_TEXTS: usize = 20;
 const MAX_COMPARED_TEXT_BYTES: u64 = 256 << 10;
+const ARCHIVE_EXTENSIONS: [&str; 10] = [
+    "tar", "tgz", "gz", "bz2", "xz", "zst", "zip", "7z", "rar", "br",
+];
 /// The file in which a project lists the ignored files whose changes should be merged.
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const MAX_INCLUDE_FILE_BYTES: u64 = 1 << 20;
@@ -101,12 +104,14 @@ impl<'a> RemovedFiles<'a> {
         }
     }
 
-    /// Whether the new side of `difference` is a removed file: renamed, copied, or also edited a little.
+    /// Whether the new side of `difference` is a removed file: renamed, copied, or also edited a little. An archive
+    /// counts too, since it may hold one.
     fn were_moved_to(&self, difference: &Difference) -> bool {
         let Some(new) = difference.new_file() else {
             return false;
         };
-        if self.ids.contains(&new.stat.id()) {
+        let may_hold_one = !self.entries.is_empty() && is_archive(&difference.path);
+        if may_hold_one || self.ids.contains(&new.stat.id()) {
             return true;
         }
         let size = new.stat.size;
@@ -138,6 +143,14 @@ impl<'a> RemovedFiles<'a> {
         (self.is_written_file_gone && self.comparison.write_log.has_written(&content.bytes))
             || self.small_files.iter().any(|old| is_similar(old, content))
     }
+}
+
+fn is_archive(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| {
+        ARCHIVE_EXTENSIONS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    })
 }
 
 /// Reads the patterns in the project's [`INCLUDE_FILE`].

@@ -160,3 +160,16 @@ fn earlier_commits_get_another_branch_if_the_project_has_moved_on() {
     );
     assert_eq!(work_in(&copy).commits[0].refs.len(), 2);
 }
+
+#[test]
+fn a_follow_up_has_its_own_notes_beside_the_projects() {
+    let world = repository();
+    world.sh("git notes add -m theirs");
+    let work = work_of(
+        &world,
+        "git commit -q --allow-empty -m more; git notes add -m own",
+    );
+    let copy = make_follow_up(&world, &work);
+    let notes = run_in(&world, &copy, "git notes show HEAD; git notes show HEAD~1");
+    assert_eq!(notes, "own\ntheirs\n");
+}

@@ -154,3 +154,27 @@ fn a_file_that_was_rewritten_and_made_private_is_a_change() {
     let work = work_of(&world, "sed -i s/x/y/ key; chmod 600 key");
     assert_eq!(paths(&work), ["key"]);
 }
+
+#[test]
+fn a_package_that_was_replaced_or_removed_meanwhile_is_a_conflict() {
+    let file = "node_modules/x/index.js";
+    for meanwhile in [
+        "rm -r node_modules/x; mv ~/patched node_modules/x",
+        "rm -r node_modules/x",
+        "rm -r node_modules",
+    ] {
+        let world = World::new();
+        world.write(file, "1\n");
+        world.write("~/patched/index.js", "mine\n");
+        // The patched file must be older than the copy, by a tick of the clock.
+        world.sh("sleep 0.02");
+        let copy = make_copy(&world);
+        let write = FileChange::new(file.into(), Some((b"1\n", 0o644)), b"edited\n");
+        copy.note_written(write).unwrap();
+        fs::write(copy.root().join(file), "edited\n").unwrap();
+        world.sh(meanwhile);
+
+        let outcome = merge(&world, &copy.changes().unwrap());
+        assert_eq!(outcome.state, IsolationState::Conflict, "{meanwhile}");
+    }
+}
