@@ -5,6 +5,7 @@ use std::{
     io::{self, IsTerminal, Read},
 };
 
+use anstream::adapter::strip_str;
 use anyhow::{Context, Result, anyhow, ensure};
 use depute::{
     Project,
@@ -21,6 +22,7 @@ use crate::{
 
 /// The path that stands for standard input.
 pub(crate) const STDIN: &str = "-";
+const ESCAPE: char = '\u{1b}';
 const MAX_PROMPT_MEBIBYTES: u64 = 8;
 const MAX_SCHEMA_MEBIBYTES: u64 = 1;
 
@@ -47,7 +49,11 @@ pub(crate) fn prompt(argument: &str, input: &InputArg, project: &Project) -> Res
     // A diff or a log may hold any bytes, and is worth reading all the same.
     let bytes = read_bytes(STDIN, MAX_PROMPT_MEBIBYTES)?;
     let (piped, _) = decode_lossy(&bytes);
-    let piped = piped.replace('\0', "\u{fffd}");
+    let mut piped = piped.replace('\0', "\u{fffd}");
+    // Colours would keep a diff, and so its secrets, from being recognised.
+    if piped.contains(ESCAPE) {
+        piped = strip_str(&piped).to_string();
+    }
     ensure!(
         !piped.trim().is_empty(),
         "standard input is empty, so `-` has nothing to add to the prompt"

@@ -31,25 +31,28 @@ const CREDENTIAL_FILES: &[(&str, Format)] = &[
     ("_netrc", Format::Netrc),
     (".pgpass", Format::Pgpass),
     (".git-credentials", Format::Git),
-    (".aws/credentials", Format::Settings),
-    (".yarnrc.yml", Format::Settings),
+    (".aws/credentials", Format::Env),
     (".docker/config.json", Format::Json),
-    ("credentials.json", Format::Json),
-    ("secrets.json", Format::Json),
-    ("credentials.toml", Format::Env),
-    ("secrets.toml", Format::Env),
-    ("secrets.yaml", Format::Env),
-    ("secrets.yml", Format::Env),
 ];
-/// Terraform's variables.
-const SETTINGS_EXTENSIONS: &[&str] = &["tfvars"];
+/// Files with these names may hold secrets, or only refer to some.
+const SETTINGS_NAMES: &[&str] = &[
+    ".yarnrc.yml",
+    "credentials.json",
+    "credentials.toml",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+];
+/// The same goes for Terraform's variables.
+const SETTINGS_ENDINGS: &[&str] = &[".tfvars", ".tfvars.json"];
 
 /// How a file's secrets are found.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     /// Lines of names and values, of which any that looks generated is secret too.
     Env,
-    /// Lines of names and values, among which are ids that look generated and are harmless.
+    /// Settings in any syntax, most of which are harmless.
     Settings,
     PrivateKey,
     Git,
@@ -66,8 +69,16 @@ pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
 
 /// The format of a file that may hold secrets, be that its purpose or not.
 pub(crate) fn format_of(path: &Utf8Path) -> Option<Format> {
-    let is_server_settings = || SERVER_SETTINGS.iter().any(|end| ends_with(path, end));
-    format_of_secrets(path).or_else(|| is_server_settings().then_some(Format::Json))
+    if let Some(format) = format_of_secrets(path) {
+        return Some(format);
+    }
+    if SERVER_SETTINGS.iter().any(|end| ends_with(path, end)) {
+        return Some(Format::Json);
+    }
+    let has_ending = SETTINGS_ENDINGS
+        .iter()
+        .any(|ending| path.as_str().ends_with(ending));
+    (has_ending || has_name(path, SETTINGS_NAMES)).then_some(Format::Settings)
 }
 
 fn format_of_secrets(path: &Utf8Path) -> Option<Format> {
@@ -75,8 +86,6 @@ fn format_of_secrets(path: &Utf8Path) -> Option<Format> {
         Some(Format::Env)
     } else if has_extension(path, KEY_EXTENSIONS) || has_name(path, KEY_NAMES) {
         Some(Format::PrivateKey)
-    } else if has_extension(path, SETTINGS_EXTENSIONS) {
-        Some(Format::Settings)
     } else {
         let known = CREDENTIAL_FILES
             .iter()

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Masker,
-    file_names::{Format, format_of, is_file_of_secrets},
+    file_names::{Format, format_of},
 };
 
 /// What lies in these folders is not the user's own.
@@ -97,7 +97,7 @@ impl SecretFiles {
     /// Adds the files of secrets that `text` names, since a search may have missed them. Relative
     /// paths start from `folder`.
     pub fn add_named_in(&self, text: &str, folder: &Utf8Path) {
-        let named = possible_paths(text).filter(|path| is_file_of_secrets(path));
+        let named = possible_paths(text).filter(|path| format_of(path).is_some());
         for path in named.take(MAX_NAMED_FILES) {
             self.add(&folder.join(path));
         }
@@ -108,7 +108,7 @@ impl SecretFiles {
         let Ok(real) = path.canonicalize_utf8() else {
             return;
         };
-        let path = if is_file_of_secrets(path) {
+        let path = if format_of(path).is_some() {
             path
         } else {
             &real
@@ -156,16 +156,7 @@ impl SecretFiles {
             };
             // A byte order mark switches the decoder to UTF-16, which Windows tools write.
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            match file.format {
-                Format::Env => masker.learn_env_file(&text),
-                Format::Settings => masker.learn_settings_file(&text),
-                Format::PrivateKey => masker.learn_key_file(&text),
-                Format::Pgpass => masker.learn_pgpass_file(&text),
-                Format::Json => masker.learn_json_file(&text),
-                Format::Registry => masker.learn_registry_file(&text),
-                Format::Netrc => masker.learn_netrc_file(&text),
-                Format::Git => masker.learn_git_file(&text),
-            }
+            masker.learn_file(file.format, &text);
         }
     }
 }

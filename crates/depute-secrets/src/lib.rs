@@ -10,6 +10,7 @@ mod logins;
 mod masker;
 mod masks;
 mod names;
+mod settings_files;
 mod structured_values;
 mod tokens;
 mod values;

@@ -9,12 +9,13 @@ use parking_lot::RwLock;
 use crate::{
     addresses::passwords_in,
     assignments::assignments_in,
-    file_names::{is_env_file, may_name_env_file},
+    file_names::{Format, format_of, is_env_file, may_name_env_file},
     key_blocks::private_key_lines,
     known::{KnownSecrets, Occurrence},
     logins::{netrc_credentials, pgpass_passwords, registry_credentials},
     masks::{MASK_START, PASSWORD_LABEL, PRIVATE_KEY_LABEL, TOKEN_LABEL, label_for},
     names::{is_harmless_name, is_secret_name, is_unambiguous_secret_name},
+    settings_files::secrets_in_settings,
     structured_values::{named_secrets, secrets_in_value},
     tokens::tokens_in,
     values::{
@@ -149,15 +150,29 @@ impl Masker {
         }
     }
 
+    /// Learns the secrets in the text of a file.
+    pub(crate) fn learn_file(&self, format: Format, text: &str) {
+        match format {
+            Format::Env => self.learn_env_file(text),
+            Format::Settings => self.learn_settings_file(text),
+            Format::PrivateKey => self.learn_key_file(text),
+            Format::Pgpass => self.learn_pgpass_file(text),
+            Format::Json => self.learn_json_file(text),
+            Format::Registry => self.learn_registry_file(text),
+            Format::Netrc => self.learn_netrc_file(text),
+            Format::Git => self.learn_git_file(text),
+        }
+    }
+
     /// Learns the values that have a secret's name in a JSON file, such as an MCP server's settings.
-    pub(crate) fn learn_json_file(&self, text: &str) {
+    fn learn_json_file(&self, text: &str) {
         for (name, value) in named_secrets(text) {
             self.learn_setting(name, value);
         }
     }
 
     /// Learns the credentials in the text of an `.npmrc` or a `.pypirc`.
-    pub(crate) fn learn_registry_file(&self, text: &str) {
+    fn learn_registry_file(&self, text: &str) {
         for (name, value) in registry_credentials(text) {
             self.learn_credential(name, &value);
             // npm keeps `user:password` in Base64 under this name.
@@ -170,14 +185,14 @@ impl Masker {
     }
 
     /// Learns the credentials in the text of a `.netrc`.
-    pub(crate) fn learn_netrc_file(&self, text: &str) {
+    fn learn_netrc_file(&self, text: &str) {
         for (name, value) in netrc_credentials(text) {
             self.learn_credential(name, value);
         }
     }
 
     /// Learns the passwords in the text of a `.pgpass`.
-    pub(crate) fn learn_pgpass_file(&self, text: &str) {
+    fn learn_pgpass_file(&self, text: &str) {
         for password in pgpass_passwords(text) {
             self.learn_credential("password", password);
             self.learn_credential(
@@ -187,17 +202,14 @@ impl Masker {
         }
     }
 
-    /// Learns what would be secret [in a variable](Self::learn_variable), from the lines of a file of settings.
-    pub(crate) fn learn_settings_file(&self, text: &str) {
-        for (name, value) in assignments_in(text) {
-            if !is_placeholder(&value) {
-                self.learn_variable(name, &value);
-            }
+    fn learn_settings_file(&self, text: &str) {
+        for (name, value) in secrets_in_settings(text) {
+            self.learn_secret(name, value);
         }
     }
 
     /// Learns the private keys in a file, or all of its text if that is one generated word, as in Rails' `master.key`.
-    pub(crate) fn learn_key_file(&self, text: &str) {
+    fn learn_key_file(&self, text: &str) {
         self.learn_private_keys(text);
         let word = text.trim();
         if !word.contains(char::is_whitespace) && random_parts(word).next().is_some() {
@@ -219,50 +231,45 @@ impl Masker {
         }
     }
 
-    /// Learns the secrets on both sides of any diff of a `.env` file in `text`. An earlier key may still work.
+    /// Learns the secrets on both sides of any diff of a file such as `.env` in `text`. An earlier key may still work.
     pub fn learn_from_diffs(&self, text: &str) {
-        if !may_name_env_file(text) {
+        if memchr::memmem::find(text.as_bytes(), b"--- ").is_none() && !may_name_env_file(text) {
             return;
         }
-        let mut is_in_env_file = false;
+        let mut format = None;
         for line in text.lines() {
             let header_path = line.strip_prefix("--- ").or(line.strip_prefix("+++ "));
-            match header_path.map(str::trim) {
-                Some("/dev/null") => {}
-                Some(path) => is_in_env_file = is_env_file(path.trim_matches('"').as_ref()),
-                None if line.starts_with("diff --git") => is_in_env_file = false,
-                None if is_in_env_file => self.learn_env_file(line),
-                None => {}
+            match (header_path.map(str::trim), format) {
+                (Some("/dev/null"), _) => {}
+                (Some(path), _) => format = format_of(path.trim_matches('"').as_ref()),
+                _ if line.starts_with("diff --git") => format = None,
+                // One line of a certificate can't be told from one of a key. A whole key is masked by its markers.
+                (None, None | Some(Format::PrivateKey)) => {}
+                (None, Some(format)) => {
+                    self.learn_file(format, line.strip_prefix(['+', '-']).unwrap_or(line));
+                }
             }
         }
     }
 
-    /// Learns the secrets that git prints from an earlier version of a `.env` file.
+    /// Learns the secrets that git prints from an earlier version of a file such as `.env`.
     ///
     /// The first line of `text` is a tool call, and the rest is its result. If the call names
     /// `REVISION:.env`, the whole result is such a file. `git grep` instead prints lines of the
     /// form `REVISION:.env:NAME=value`.
     pub fn learn_from_revisions(&self, text: &str) {
+        let (call, result) = text.split_once('\n').unwrap_or((text, ""));
+        let named_format = paths_after_colons(call).find_map(|(path, _)| format_of(path));
+        if let Some(format) = named_format {
+            self.learn_file(format, result);
+        }
         if !may_name_env_file(text) {
             return;
         }
-        for (index, line) in text.split_inclusive('\n').enumerate() {
-            for (colon, _) in line.match_indices(':') {
-                let after_revision = &line[colon + 1..];
-                let path = after_revision
-                    .split([':', ' ', '"', ';', '\n'])
-                    .next()
-                    .unwrap_or_default();
-                if !is_env_file(path.as_ref()) {
-                    continue;
-                }
-                if let Some(grep_match) = after_revision[path.len()..].strip_prefix(':') {
-                    self.learn_env_file(grep_match);
-                    break;
-                }
-                if index == 0 {
-                    self.learn_env_file(&text[line.len()..]);
-                }
+        for line in text.lines() {
+            let mut env_files = paths_after_colons(line).filter(|(path, _)| is_env_file(path));
+            if let Some(grep_match) = env_files.find_map(|(_, rest)| rest.strip_prefix(':')) {
+                self.learn_env_file(grep_match);
             }
         }
     }
@@ -338,4 +345,14 @@ fn without_host(value: &str) -> &str {
     }
     let is_bare_host = value.contains('.') && !value.contains(' ') && value == value.to_lowercase();
     if is_bare_host { "" } else { value }
+}
+
+/// Each word of `line` that follows a colon, as the path in `HEAD:.env` does, with the rest of the line.
+fn paths_after_colons(line: &str) -> impl Iterator<Item = (&Utf8Path, &str)> {
+    line.match_indices(':').map(|(colon, _)| {
+        let after = &line[colon + 1..];
+        let end = after.find([':', ' ', '"', ';']).unwrap_or(after.len());
+        let (path, rest) = after.split_at(end);
+        (Utf8Path::new(path), rest)
+    })
 }

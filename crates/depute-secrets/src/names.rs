@@ -104,6 +104,14 @@ pub(crate) fn is_unambiguous_secret_name(name: &str) -> bool {
         .any(|word| has_secret_ending(word) || *word == "PWD")
 }
 
+/// Whether `name` is that of a password or a token itself, and not of something about one.
+pub(crate) fn is_password_name(name: &str) -> bool {
+    last_word_is_in(
+        &words(name),
+        &["PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "TOKEN"],
+    )
+}
+
 /// Whether a value with this name is harmless even if it looks random.
 pub(crate) fn is_harmless_name(name: &str) -> bool {
     let words = words(name);

@@ -536,7 +536,7 @@ fn the_usual_files_of_credentials_are_learned_and_their_other_values_stay() {
         ),
         (
             ".streamlit/secrets.toml",
-            "[db]\nport = 5432\nsigning = \"@\"",
+            "[db]\nport = 5432\nsigning_key = \"@\"",
         ),
         ("config/secrets.yaml", "production:\n  secret_key_base: @"),
         (
@@ -544,6 +544,9 @@ fn the_usual_files_of_credentials_are_learned_and_their_other_values_stay() {
             r#"{"client_id": "shop", "client_secret": "@"}"#,
         ),
         ("config/master.key", "@\n"),
+        ("a.tfvars", "db = { user = \"app\", password = \"@\" }"),
+        ("a.tfvars.json", r#"{"api_key": "@"}"#),
+        ("secrets.yml", "\"password\": '@'"),
     ] {
         let world = World::new();
         let text = form.replace('@', KEY);
@@ -552,5 +555,54 @@ fn the_usual_files_of_credentials_are_learned_and_their_other_values_stay() {
         let mask = masker.mask(KEY);
         assert!(mask.starts_with("[hidden: "), "{path}");
         assert_eq!(masker.mask(&text), form.replace('@', &mask), "{path}");
+    }
+}
+
+#[test]
+fn a_file_that_only_refers_to_secrets_hides_nothing() {
+    for (path, text) in [
+        (
+            "secrets.yaml",
+            "- secretKey: DATABASE_URL\n  tls.key: |\n  secrets: inherit",
+        ),
+        (
+            "secrets.yaml",
+            "{{- $secret := lookup \"v1\" }}\npassword: \"{{ .Values.db1 }}\"",
+        ),
+        (
+            "secrets.yml",
+            "uses: a/b@11bd71901bbe5b1630ceea73d27597364c9af683",
+        ),
+        (
+            "a.tfvars",
+            "secrets = {\nkey = \"terraform.tfstate\"\nsecret_rotation_days = 30",
+        ),
+        (
+            "a.tfvars",
+            "ssh_key = \"~/.ssh/id_rsa.pub\"\nkey_vault = \"rg-shared-westeurope-1\"",
+        ),
+        (
+            "credentials.json",
+            r#"{"password": "Password", "token": "Enter the token"}"#,
+        ),
+    ] {
+        let world = World::new();
+        world.write(path, text);
+        assert_eq!(masker_for_project(&world).mask(text), text);
+    }
+}
+
+#[test]
+fn an_earlier_password_is_learned_from_a_diff_or_a_revision_of_any_such_file() {
+    for form in [
+        "--- a/prod.tfvars\n+++ /dev/null\n-db_password = \"@\"\n",
+        "--- a/.netrc\n+++ b/.netrc\n-password @\n",
+        "git show HEAD~1:config/secrets.yml\npassword: @\n",
+    ] {
+        let masker = Masker::default();
+        let text = form.replace('@', "Summer!rain-horse");
+        masker.learn_from_diffs(&text);
+        masker.learn_from_revisions(&text);
+        assert!(!masker.mask(&text).contains("Summer"), "{form}");
     }
 }

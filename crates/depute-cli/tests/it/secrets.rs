@@ -206,7 +206,7 @@ fn an_imported_file_and_piped_input_are_masked() {
     world.write("AGENTS.md", "See @conf.py");
     world.write(
         "~/diff",
-        "--- a/.env\n+++ b/.env\n-B_KEY=earlier-0123456789\n+B_KEY=piped-0123456789\n",
+        "\x1b[1m--- a/.env\x1b[m\n\x1b[1m+++ b/.env\x1b[m\n-B_KEY=earlier-0123456789\n+B_KEY=piped-0123456789\n",
     );
     let depute = env!("CARGO_BIN_EXE_depute");
     world.sh(&format!("{depute} run Review - < ~/diff"));
