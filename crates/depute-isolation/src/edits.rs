@@ -2,7 +2,12 @@
 
 mod selection;
 
-use std::{collections::HashSet, ffi::OsStr, fs::Metadata, os::unix::fs::MetadataExt};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ffi::OsStr,
+    fs::Metadata,
+    os::unix::fs::MetadataExt,
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_sandbox::Sandbox;
@@ -16,6 +21,9 @@ use crate::{Error, WorkingCopy, copy::MANIFEST, error::at, files, write_log::Wri
 
 /// Stands for an old version that is no longer anywhere. No file has these bytes, so a merge sees a conflict.
 const UNKNOWN_VERSION: &[u8] = b"\0unknown";
+
+/// Nobody misses what a build or a test has written to an ignored folder with one of these names.
+const BUILD_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "htmlcov", "target"];
 
 /// An edit, with the metadata of each version where that is known.
 pub(crate) struct Change {
@@ -203,10 +211,14 @@ impl Comparison<'_> {
     }
 
     fn was_compared(&self, path: &Utf8Path) -> bool {
+        self.difference_at(path).is_some() || self.baseline.entry(path).is_some()
+    }
+
+    fn difference_at(&self, path: &Utf8Path) -> Option<&Difference> {
         let search = self
             .differences
             .binary_search_by(|difference| difference.path.as_os_str().cmp(path.as_os_str()));
-        search.is_ok() || self.baseline.entry(path).is_some()
+        self.differences.get(search.ok()?)
     }
 
     fn new_repositories(&self) -> Vec<Utf8PathBuf> {
@@ -221,16 +233,49 @@ impl Comparison<'_> {
     }
 
     /// Returns the changed paths that are not among the `kept` changes, although somebody may miss them.
+    ///
+    /// An ignored folder stands for all of its files. The edits of single files come first, since the list may be cut.
     fn dropped_paths(&self, kept: &[Change]) -> Vec<Utf8PathBuf> {
         let kept: HashSet<_> = kept
             .iter()
             .map(|change| change.edit.path.as_std_path())
             .collect();
-        self.differences
+        let dropped = self
+            .differences
             .iter()
-            .filter(|difference| may_be_missed(difference) && !kept.contains(&*difference.path))
-            .map(Difference::display_path)
-            .collect()
+            .filter(|difference| may_be_missed(difference) && !kept.contains(&*difference.path));
+        let mut edited = Vec::new();
+        let mut others = BTreeSet::new();
+        for difference in dropped {
+            let path = difference.display_path();
+            match self.ignored_folder_of(&path) {
+                Some(folder) if BUILD_FOLDERS.contains(&folder.file_name().unwrap_or_default()) => {
+                }
+                Some(folder) => {
+                    others.insert(Utf8PathBuf::from(format!("{folder}/")));
+                }
+                None if difference.old.is_some() => edited.push(path),
+                None => {
+                    others.insert(path);
+                }
+            }
+        }
+        edited.into_iter().chain(others).collect()
+    }
+
+    /// The outermost folder around `path` that git ignores.
+    fn ignored_folder_of<'p>(&self, path: &'p Utf8Path) -> Option<&'p Utf8Path> {
+        let is_ignored = |folder: &&Utf8Path| {
+            let role = match self
+                .difference_at(folder)
+                .and_then(|difference| difference.new)
+            {
+                Some(new) => Some(new.role),
+                None => self.baseline.entry(folder).map(|entry| entry.role),
+            };
+            role == Some(GitRole::Ignored)
+        };
+        path.ancestors().skip(1).filter(is_ignored).last()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tells the agent's work from what a build or a test left behind.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, ffi::OsStr, path::Path};
 
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Difference, FileId, GitRole, SnapshotEntry};
@@ -72,6 +72,8 @@ struct RemovedFiles<'a> {
     comparison: &'a Comparison<'a>,
     entries: Vec<&'a SnapshotEntry>,
     ids: HashSet<FileId>,
+    /// Their names, and those of the folders that went with them.
+    names: HashSet<&'a OsStr>,
     /// The contents of the first few small ones.
     small_files: Vec<Content>,
     /// Whether a file that a file tool wrote is gone too.
@@ -92,8 +94,19 @@ impl<'a> RemovedFiles<'a> {
             .filter_map(|entry| comparison.read_from_baseline(entry))
             .collect();
         let root = comparison.tree.base();
+        let names = work
+            .iter()
+            .filter(|difference| difference.new_file().is_none())
+            .flat_map(|difference| {
+                let places = difference.path.ancestors();
+                places
+                    .take_while(|place| root.as_std_path().join(place).symlink_metadata().is_err())
+            })
+            .filter_map(Path::file_name)
+            .collect();
         Self {
             comparison,
+            names,
             ids: entries.iter().map(|entry| entry.stat.id()).collect(),
             entries,
             small_files,
@@ -104,13 +117,14 @@ impl<'a> RemovedFiles<'a> {
         }
     }
 
-    /// Whether the new side of `difference` is a removed file: renamed, copied, or also edited a little. An archive
-    /// counts too, since it may hold one.
+    /// Whether the new side of `difference` is a removed file: renamed, copied, or also edited a little. A new archive
+    /// counts too, if it is named after something that was removed.
     fn were_moved_to(&self, difference: &Difference) -> bool {
         let Some(new) = difference.new_file() else {
             return false;
         };
-        let may_hold_one = !self.entries.is_empty() && is_archive(&difference.path);
+        let is_archive = |name: &&OsStr| is_archive_of(&difference.path, name);
+        let may_hold_one = difference.old.is_none() && self.names.iter().any(is_archive);
         if may_hold_one || self.ids.contains(&new.stat.id()) {
             return true;
         }
@@ -145,12 +159,16 @@ impl<'a> RemovedFiles<'a> {
     }
 }
 
-fn is_archive(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| {
-        ARCHIVE_EXTENSIONS
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
-    })
+/// Whether `path` is an archive with the name of `packed`, as `docs-old.tar.gz` has that of `docs`.
+fn is_archive_of(path: &Path, packed: &OsStr) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    let name = path.file_name().unwrap_or_default();
+    ARCHIVE_EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+        && name
+            .as_encoded_bytes()
+            .starts_with(packed.as_encoded_bytes())
 }
 
 /// Reads the patterns in the project's [`INCLUDE_FILE`].

@@ -82,27 +82,32 @@ fn a_file_that_is_moved_to_an_ignored_name_counts_and_other_ignored_edits_are_a_
     let (work, warnings) = copy.harvest().unwrap();
     assert_eq!(paths(&work), ["b.local", "config", "out/final"]);
     assert_eq!(warnings.len(), 1);
-    assert_has!(warnings[0], "its change to `a.local`, `out/a` is not kept");
+    assert_has!(warnings[0], "its change to `a.local`, `out/` is not kept");
 }
 
 #[test]
-fn a_new_ignored_file_is_named_unless_it_is_in_a_folder_that_a_tool_rebuilds() {
+fn a_new_ignored_file_is_named_unless_it_is_in_a_builds_folder() {
     let world = project(&format!(
-        "printf '*.csv\\nnode_modules\\n' > .gitignore; {COMMIT}"
+        "printf '*.csv\\nnode_modules\\ndist\\ndata\\n' > .gitignore; {COMMIT}"
     ));
-    let script = "echo 1 > results.csv; mkdir node_modules; echo 1 > node_modules/a";
+    let script = "echo 1 > results.csv; mkdir node_modules dist data; touch node_modules/a dist/a data/a data/b";
     let (work, warnings) = harvest_after(&world, script);
     assert_eq!(paths(&work), NO_PATHS);
-    assert_has!(warnings.concat(), "its change to `results.csv` is not kept");
+    assert_has!(
+        warnings.concat(),
+        "its change to `data/`, `results.csv` is not kept"
+    );
 }
 
 #[test]
-fn an_ignored_archive_counts_if_files_were_removed() {
+fn an_ignored_archive_counts_if_it_is_named_after_what_was_removed() {
     let world = project(&format!(
         "echo '*.tgz' > .gitignore; mkdir docs; seq 50 > docs/a; {COMMIT}"
     ));
     let work = work_of(&world, "tar czf docs.tgz docs; rm -r docs");
     assert_eq!(paths(&work), ["docs.tgz", "docs/a"]);
+    let work = work_of(&world, "tar czf docs-1.0.tgz docs; mv docs/a docs/b");
+    assert_eq!(paths(&work), ["docs/a", "docs/b"]);
 }
 
 #[test]
