@@ -1,6 +1,6 @@
 //! The arguments of a script's `agent` and `bash`.
 
-use depute_text::{closest, cut, hex, one_line, quoted};
+use depute_text::{cut, hex, one_line, quoted};
 use depute_types::{Isolate, Restrictions, ThinkingLevel};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -12,17 +12,24 @@ const MAX_LABEL_CHARS: usize = 200;
 const COMMAND_OPTIONS: [&str; 2] = ["access", "timeout"];
 
 /// The options of `agent` that limit or check an agent.
-const RESTRICTING_OPTIONS: [&str; 4] =
-    ["disallowedTools", "bashCommandClamp", "verify", "isolation"];
-/// These limit an agent in its file or on the command line, and are no options of `agent`.
-const RESTRICTIONS_ELSEWHERE: [&str; 7] = [
+const RESTRICTING_OPTIONS: [&str; 5] = [
+    "agentType",
+    "disallowedTools",
+    "bashCommandClamp",
+    "verify",
+    "isolation",
+];
+/// The names that such limits have elsewhere, as [`comparable`] gives them. None is an option of `agent`.
+const RESTRICTIONS_ELSEWHERE: [&str; 9] = [
     "tools",
-    "allowedTools",
+    "allowedtools",
+    "deniedtools",
     "readonly",
-    "read_only",
-    "write_paths",
-    "permissionMode",
+    "writepaths",
+    "permissionmode",
     "isolate",
+    "isolated",
+    "subagenttype",
 ];
 
 /// One call of `agent`. What is serialised decides its result.
@@ -81,20 +88,23 @@ impl Options {
 
     /// Fails on an unknown option that seems meant to limit the agent, since ignoring it would grant more than was asked.
     fn refuse_unknown_restrictions(&self) -> Result<(), String> {
-        for key in self.0.keys() {
-            let name = cut(key, 100);
-            if RESTRICTIONS_ELSEWHERE
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(key))
-            {
+        let unknown = self
+            .0
+            .keys()
+            .filter(|key| !RESTRICTING_OPTIONS.contains(&key.as_str()));
+        for key in unknown {
+            let key = cut(key, 100);
+            let written = comparable(&key);
+            if RESTRICTIONS_ELSEWHERE.contains(&written.as_str()) {
                 return Err(format!(
-                    "agent() has no option `{name}`; use one of {}, or an `agentType` whose file has that limit",
+                    "agent() has no option `{key}`; name an agent whose file has that limit, or see {}",
                     quoted(RESTRICTING_OPTIONS)
                 ));
             }
-            if let Some(meant) = closest(key, RESTRICTING_OPTIONS).filter(|meant| meant != key) {
+            let is_meant = |option: &&str| strsim::osa_distance(&written, &comparable(option)) <= 1;
+            if let Some(meant) = RESTRICTING_OPTIONS.into_iter().find(is_meant) {
                 return Err(format!(
-                    "agent() has no option `{name}`; did you mean `{meant}`?"
+                    "agent() has no option `{key}`; did you mean `{meant}`?"
                 ));
             }
         }
@@ -186,6 +196,11 @@ impl CommandCall {
     pub(super) fn key(&self) -> String {
         key_of(json!([self.command, self.options]))
     }
+}
+
+/// An option's name, however it marks its words.
+fn comparable(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-'], "")
 }
 
 /// A digest that doesn't depend on the order of any object's keys.

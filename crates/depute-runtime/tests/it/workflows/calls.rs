@@ -20,7 +20,7 @@ async fn a_workflow_is_one_run_whose_output_is_the_returned_value() {
             "phase('Find');
             const found = await agent('say {\"items\": [\"a\", \"b\"]}', { schema: { type: 'object' }, label: 'find' });
             log(`found ${found.items.length}`);
-            return pipeline(found.items, (item) => agent(item, { label: item, phase: 'Fix', unknown: 1, stallMs: 5 }));",
+            return pipeline(found.items, (item) => agent(item, { label: item, phase: 'Fix', unknown: 1, iteration: 1, solution: 1, stallMs: 5 }));",
         )
         .await;
     assert_eq!(
@@ -367,6 +367,8 @@ async fn an_unknown_option_that_seems_to_be_a_limit_throws() {
             "did you mean `disallowedTools`?",
         ),
         ("{ verfy: 'make' }", "did you mean `verify`?"),
+        ("{ agent_type: 'explore' }", "did you mean `agentType`?"),
+        ("{ allowed_tools: ['Read'] }", "name an agent whose file"),
         ("{ tools: ['Read'] }", "no option `tools`"),
         ("{ readOnly: true }", "no option `readOnly`"),
     ] {
