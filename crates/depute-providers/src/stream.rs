@@ -3,7 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use bytes::Bytes;
-use depute_types::{ModelSpec, OpenBill, Progress, Reply, Request};
+use depute_types::{ModelSpec, OpenBill, Reply, Request};
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use sse_stream::SseByteStream;
@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     failure::Failure,
     http::{deadline_after, deadline_in},
-    wire::{Adapter, EventOutcome},
+    wire::{Adapter, EventOutcome, OnOutput},
 };
 
 const MAX_EVENT_BYTES: usize = 8 << 20;
@@ -36,7 +36,6 @@ pub(crate) async fn decode(
     let mut events = pin!(SseByteStream::new(bytes));
     let mut decoder = adapter.decoder();
     let mut bill = OpenBill::new(request);
-    let on_text = |text: &str| (request.progress)(Progress::Text(text));
 
     let idle_timeout = MAX_IDLE.max(request.stall_timeout);
     let mut idle_deadline = deadline_in(idle_timeout);
@@ -57,7 +56,7 @@ pub(crate) async fn decode(
         let Some(data) = meter.lock().end_event(event.data) else {
             continue;
         };
-        let outcome = decoder.feed(&data, &on_text);
+        let outcome = decoder.feed(&data, request.progress);
         bill.update(decoder.bill(spec));
         match outcome {
             Ok(EventOutcome::Idle) => {}
@@ -74,7 +73,11 @@ pub(crate) async fn decode(
     };
 
     let drain_deadline = deadline_in(DRAIN_TIME);
-    let on_late_text: &(dyn Fn(&str) + Sync) = if ending.is_ok() { &on_text } else { &|_| {} };
+    let on_late_output: &OnOutput<'_> = if ending.is_ok() {
+        request.progress
+    } else {
+        &|_| {}
+    };
     while let Ok(Some(Ok(event))) =
         timeout_at(drain_deadline.min(stall_deadline()), events.next()).await
         && Instant::now() < drain_deadline
@@ -83,7 +86,7 @@ pub(crate) async fn decode(
             continue;
         };
         // How the reply ended is settled, so an error in a late event changes nothing.
-        let _ = decoder.feed(&data, on_late_text);
+        let _ = decoder.feed(&data, on_late_output);
         bill.update(decoder.bill(spec));
     }
 

@@ -205,7 +205,18 @@ fn a_terminal_gets_a_tree_and_colour_unless_told_not_to() {
 
 #[test]
 fn a_reply_that_is_cut_short_spends_the_budget_on_every_wire() {
-    let server = Server::start(|_| Reply::text("word ".repeat(5000)).usage(10, 0, 0).broken(""));
+    assert_cut_reply_costs(Reply::text("word ".repeat(5000)), 6250);
+}
+
+#[test]
+fn so_does_a_call_that_is_cut_short() {
+    // With the JSON around it, this makes 25,000 bytes too.
+    let content = "w".repeat(24_986);
+    assert_cut_reply_costs(Reply::call("write_file", json!({"content": content})), 6250);
+}
+
+fn assert_cut_reply_costs(reply: Reply, output_tokens: u64) {
+    let server = Server::start(move |_| reply.clone().usage(10, 0, 0).broken(""));
     let (world, providers) = on_every_wire(&server);
     world.settings(&providers);
     for (earlier_requests, model) in WIRE_MODELS.into_iter().enumerate() {
@@ -221,7 +232,7 @@ fn a_reply_that_is_cut_short_spends_the_budget_on_every_wire() {
         ];
         let report = world.depute(&arguments).exits(1).json();
         assert_eq!(report["status"], "budget", "{model}");
-        assert_eq!(report["usage"]["output_tokens"], 6250, "{model}");
+        assert_eq!(report["usage"]["output_tokens"], output_tokens, "{model}");
         assert_eq!(server.requests().len(), earlier_requests + 1, "{model}");
     }
 }

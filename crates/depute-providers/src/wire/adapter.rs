@@ -1,6 +1,6 @@
 //! What each wire implements.
 
-use depute_types::{Bill, Message, ModelSpec, Reply, Request};
+use depute_types::{Bill, Message, ModelSpec, Progress, Reply, Request};
 use serde_json::{Map, Value};
 
 use crate::failure::Failure;
@@ -78,10 +78,13 @@ impl Envelope {
     }
 }
 
+/// Takes each piece of a model's output, as [`Progress::Text`] or [`Progress::OtherOutput`].
+pub(crate) type OnOutput<'a> = dyn Fn(Progress<'_>) + Send + Sync + 'a;
+
 /// Assembles one reply from the events of its stream.
 pub(crate) trait Decoder: Send {
-    /// Takes one event's data, and passes any of the answer's text to `on_text`.
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure>;
+    /// Takes one event's data, and passes what the model wrote in it to `on_output`.
+    fn feed(&mut self, data: &str, on_output: &OnOutput<'_>) -> Result<EventOutcome, Failure>;
 
     /// What the provider has reported so far, even in an event that was a failure.
     fn bill(&self, spec: &ModelSpec) -> Bill;

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use depute_types::{
-    AssistantMessage, Bill, Image, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop,
-    ToolCall, ToolResult, ToolSpec, Usage,
+    AssistantMessage, Bill, Image, Message, ModelSpec, Opaque, Progress, Quirk, Reply, Request,
+    Stop, ToolCall, ToolResult, ToolSpec, Usage,
 };
 use serde_json::{Map, Value, json};
 
 use super::{
-    adapter::{Adapter, Decoder, Envelope, EventOutcome, Route},
+    adapter::{Adapter, Decoder, Envelope, EventOutcome, OnOutput, Route},
     common::{self, Source},
     json::{JsonExt, append_text, object},
 };
@@ -199,7 +199,7 @@ impl GeminiDecoder {
 }
 
 impl Decoder for GeminiDecoder {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+    fn feed(&mut self, data: &str, on_output: &OnOutput<'_>) -> Result<EventOutcome, Failure> {
         let chunk: Value = common::parse_event(data)?;
         if chunk["usageMetadata"].is_object() {
             self.usage = chunk["usageMetadata"].clone();
@@ -218,8 +218,12 @@ impl Decoder for GeminiDecoder {
             }
             outcome = EventOutcome::Progress;
             let is_thought = part.get("thought") == Some(&Value::Bool(true));
-            if !text.is_empty() && !is_thought {
-                on_text(text);
+            if let Some(call) = part.get("functionCall") {
+                on_output(Progress::OtherOutput(&call["args"].to_string()));
+            } else if is_thought {
+                on_output(Progress::OtherOutput(text));
+            } else if !text.is_empty() {
+                on_output(Progress::Text(text));
             }
             match self.parts.last_mut() {
                 Some(last) if can_join(last, part) => append_text(last, "text", text),

@@ -14,7 +14,7 @@ mod tests;
 use depute_types::Wire;
 
 pub(crate) use self::{
-    adapter::{Adapter, EventOutcome, Route},
+    adapter::{Adapter, EventOutcome, OnOutput, Route},
     json::JsonExt,
     ollama::Ollama,
 };

@@ -7,7 +7,7 @@ use depute_types::{
 use serde_json::{Map, Value, json};
 
 use super::{
-    adapter::{Adapter, Decoder, Envelope, EventOutcome, Route},
+    adapter::{Adapter, Decoder, Envelope, EventOutcome, OnOutput, Route},
     chat::Chat,
     common,
     json::JsonExt,
@@ -127,12 +127,12 @@ impl OllamaDecoder {
 }
 
 impl Decoder for OllamaDecoder {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+    fn feed(&mut self, data: &str, on_output: &OnOutput<'_>) -> Result<EventOutcome, Failure> {
         let line: Value = common::parse_event(data)?;
         let delta = self.chat_delta(&line["message"]);
         let mut chunk = json!({"error": line["error"], "choices": [{"delta": delta}]});
         if line["done"] != true {
-            return self.chat.feed(&chunk.to_string(), on_text);
+            return self.chat.feed(&chunk.to_string(), on_output);
         }
         let reason = line["done_reason"].as_str().unwrap_or("stop");
         chunk["choices"][0]["finish_reason"] = reason.into();
@@ -140,7 +140,7 @@ impl Decoder for OllamaDecoder {
             "prompt_tokens": line["prompt_eval_count"],
             "completion_tokens": line["eval_count"],
         });
-        self.chat.feed(&chunk.to_string(), on_text)?;
+        self.chat.feed(&chunk.to_string(), on_output)?;
         Ok(EventOutcome::Done)
     }
 

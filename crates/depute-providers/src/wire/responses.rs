@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use depute_types::{
-    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Quirk, Reply, Request, Stop,
-    ToolCall, ToolResult, ToolSpec, Usage,
+    AssistantMessage, Bill, HostedSearch, Message, ModelSpec, Opaque, Progress, Quirk, Reply,
+    Request, Stop, ToolCall, ToolResult, ToolSpec, Usage,
 };
 use serde_json::{Value, json};
 
 use super::{
-    adapter::{Adapter, Decoder, Envelope, EventOutcome, Route},
+    adapter::{Adapter, Decoder, Envelope, EventOutcome, OnOutput, Route},
     common::{self, Source},
     json::JsonExt,
 };
@@ -211,7 +211,7 @@ fn extract_call(item: &mut Value) -> ToolCall {
 }
 
 impl Decoder for ResponsesDecoder {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+    fn feed(&mut self, data: &str, on_output: &OnOutput<'_>) -> Result<EventOutcome, Failure> {
         let mut event: Value = common::parse_event(data)?;
         if event["response"]["usage"].is_object() {
             self.usage = event["response"]["usage"].clone();
@@ -219,7 +219,7 @@ impl Decoder for ResponsesDecoder {
         let kind = event["type"].text().to_owned();
         match kind.trim_start_matches("response.") {
             "output_text.delta" | "refusal.delta" if !self.is_in_commentary => {
-                on_text(event["delta"].text())
+                on_output(Progress::Text(event["delta"].text()));
             }
             "output_item.added" => {
                 self.started_items += 1;
@@ -244,7 +244,10 @@ impl Decoder for ResponsesDecoder {
                 self.response = response.into();
                 return Ok(EventOutcome::Done);
             }
-            other if other.ends_with(".delta") || other.ends_with(".added") => {}
+            other if other.ends_with(".delta") => {
+                on_output(Progress::OtherOutput(event["delta"].text()));
+            }
+            other if other.ends_with(".added") => {}
             _ => return Ok(EventOutcome::Idle),
         }
         Ok(EventOutcome::Progress)

@@ -280,9 +280,10 @@ impl ModelClient {
         let on_progress = |progress: Progress<'_>| match progress {
             Progress::Unanswered(bill) => meter.count_unanswered(bill),
             Progress::Text(text) => {
-                meter.note_text(text);
+                meter.note_output(text);
                 reporter.report(progress);
             }
+            Progress::OtherOutput(output) => meter.note_output(output),
             _ => reporter.report(progress),
         };
         // Agents with the same system prompt share their cached prefix, whichever run they are in.

@@ -26,7 +26,7 @@ pub(super) struct Meter<'a> {
     estimate: Option<Usage>,
     /// An estimate of the request's size.
     input_tokens: u64,
-    /// How much text the current attempt has streamed that isn't counted yet.
+    /// How much output the current attempt has streamed that isn't counted yet.
     streamed_bytes: AtomicU64,
     searches: bool,
     /// The current attempt's share of each budget that binds the agent.
@@ -117,11 +117,11 @@ impl<'a> Meter<'a> {
             .record(|| OwnedStep::Used(self.spec.model.clone(), usage));
     }
 
-    pub(super) fn note_text(&self, text: &str) {
-        self.streamed_bytes.fetch_add(text.len() as u64, Relaxed);
+    pub(super) fn note_output(&self, output: &str) {
+        self.streamed_bytes.fetch_add(output.len() as u64, Relaxed);
     }
 
-    /// Counts an attempt that streamed some text and then ended, if its provider has reported nothing of it.
+    /// Counts an attempt that streamed some output and then ended, if its provider has reported nothing of it.
     pub(super) fn count_unreported(&self) {
         if self.streamed_bytes.load(Relaxed) > 0 {
             self.count_unanswered(Bill::default());
@@ -129,7 +129,7 @@ impl<'a> Meter<'a> {
     }
 
     pub(super) fn count_unanswered(&self, reported: Bill) {
-        let bill = self.with_streamed_text(reported);
+        let bill = self.with_streamed_output(reported);
         if bill == Bill::default() {
             return;
         }
@@ -143,7 +143,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Completes the bill of an attempt that broke off with estimates, since providers report the output only at its end.
-    fn with_streamed_text(&self, mut bill: Bill) -> Bill {
+    fn with_streamed_output(&self, mut bill: Bill) -> Bill {
         let streamed_bytes = self.streamed_bytes.swap(0, Relaxed);
         // Tokens without a price would make the cost of a run unknown that is otherwise the sum of its stated charges.
         let has_only_charges =

@@ -129,6 +129,10 @@ pub(super) fn events(reply: &Reply, tokens: TokenCounts) -> (String, String) {
         events.extend(pieces.iter().map(
             |piece| json!({"type": "response.output_text.delta", "output_index": index, "delta": piece}),
         ));
+        if let Some(arguments) = item.get("arguments") {
+            let kind = "response.function_call_arguments.delta";
+            events.push(json!({"type": kind, "output_index": index, "delta": arguments}));
+        }
         events.push(
             json!({"type": "response.output_item.done", "output_index": index, "item": item}),
         );

@@ -109,6 +109,8 @@ pub enum Progress<'a> {
     Sending,
     /// More of the reply's text arrived.
     Text(&'a str),
+    /// More output arrived that is billed, but is no part of the text: thinking, or a call's arguments.
+    OtherOutput(&'a str),
     /// The request continues, but not quite as it was asked.
     Warning(&'a str),
     /// An attempt failed or was abandoned, after the provider had reported this much. No reply's usage includes it.

@@ -1,6 +1,8 @@
 //! Replies in the Chat Completions format.
 
-use depute_types::{AssistantMessage, Bill, ModelSpec, Opaque, Quirk, Reply, Stop, Usage};
+use depute_types::{
+    AssistantMessage, Bill, ModelSpec, Opaque, Progress, Quirk, Reply, Stop, Usage,
+};
 use serde_json::{Map, Value};
 
 use super::calls::{self, StreamedCall};
@@ -8,7 +10,7 @@ use crate::{
     classify,
     failure::Failure,
     wire::{
-        adapter::{Decoder, EventOutcome},
+        adapter::{Decoder, EventOutcome, OnOutput},
         common::{self, Source},
         json::{JsonExt, append_text},
     },
@@ -34,15 +36,15 @@ pub(super) struct ChatDecoder {
 }
 
 impl ChatDecoder {
-    fn add_delta(&mut self, delta: &Value, on_text: &dyn Fn(&str)) {
+    fn add_delta(&mut self, delta: &Value, on_output: &OnOutput<'_>) {
         for key in ["content", "refusal"] {
             let text = delta[key].text();
             if !text.is_empty() {
                 self.text.push_str(text);
-                on_text(text);
+                on_output(Progress::Text(text));
             }
         }
-        self.add_reasoning(delta);
+        self.add_reasoning(delta, on_output);
         for annotation in delta["annotations"].items() {
             if let Some(source) = common::source(&annotation["url_citation"], "url") {
                 self.sources.push(source);
@@ -50,15 +52,19 @@ impl ChatDecoder {
         }
         for fragment in delta["tool_calls"].items() {
             calls::add_fragment(&mut self.calls, fragment);
+            on_output(Progress::OtherOutput(
+                fragment["function"]["arguments"].text(),
+            ));
         }
     }
 
-    fn add_reasoning(&mut self, delta: &Value) {
+    fn add_reasoning(&mut self, delta: &Value, on_output: &OnOutput<'_>) {
         if let Some(key) = REASONING_KEYS
             .into_iter()
             .find(|key| !delta[key].text().is_empty())
         {
             append_text(&mut self.reasoning, key, delta[key].text());
+            on_output(Progress::OtherOutput(delta[key].text()));
         }
         // Each of Copilot's opaque values is whole, so the latest replaces the one before.
         let opaque = delta["reasoning_opaque"].text();
@@ -92,7 +98,7 @@ impl ChatDecoder {
 }
 
 impl Decoder for ChatDecoder {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+    fn feed(&mut self, data: &str, on_output: &OnOutput<'_>) -> Result<EventOutcome, Failure> {
         if data.trim() == "[DONE]" {
             return Ok(EventOutcome::Done);
         }
@@ -115,7 +121,7 @@ impl Decoder for ChatDecoder {
             self.finish_reason = reason.to_owned();
         }
         let delta = &choice["delta"];
-        self.add_delta(delta, on_text);
+        self.add_delta(delta, on_output);
         Ok(if has_content(delta) {
             EventOutcome::Progress
         } else {

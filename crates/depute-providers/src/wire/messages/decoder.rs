@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use depute_types::{AssistantMessage, Bill, ModelSpec, Opaque, Reply, Stop, ToolCall, Usage};
+use depute_types::{
+    AssistantMessage, Bill, ModelSpec, Opaque, Progress, Reply, Stop, ToolCall, Usage,
+};
 use serde_json::{Map, Value};
 
 use super::{
@@ -13,7 +15,7 @@ use crate::{
     classify,
     failure::Failure,
     wire::{
-        adapter::{Decoder, EventOutcome},
+        adapter::{Decoder, EventOutcome, OnOutput},
         common::{self, Source},
         json::{JsonExt, append_text},
     },
@@ -33,7 +35,7 @@ impl MessagesDecoder {
         &mut self,
         index: u64,
         delta: BlockDelta,
-        on_text: &dyn Fn(&str),
+        on_output: &OnOutput<'_>,
     ) -> Result<(), Failure> {
         let Some(block) = self.blocks.get_mut(&index) else {
             return Err(Failure::transient("a block has no start"));
@@ -49,7 +51,10 @@ impl MessagesDecoder {
             }
         }
         if let Some(text) = delta.text.as_str() {
-            on_text(text);
+            on_output(Progress::Text(text));
+        }
+        if let Some(output) = delta.thinking.as_str().or(delta.partial_json.as_str()) {
+            on_output(Progress::OtherOutput(output));
         }
         if delta.citation.is_object() {
             match block.get_mut("citations") {
@@ -94,7 +99,7 @@ impl MessagesDecoder {
 }
 
 impl Decoder for MessagesDecoder {
-    fn feed(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<EventOutcome, Failure> {
+    fn feed(&mut self, data: &str, on_output: &OnOutput<'_>) -> Result<EventOutcome, Failure> {
         let event: Event<'_> = common::parse_event(data)?;
         let index = event.index.count();
         match event.kind.text() {
@@ -106,7 +111,7 @@ impl Decoder for MessagesDecoder {
                 self.blocks.insert(index, parse_part(event.content_block)?);
             }
             "content_block_delta" => {
-                self.add_block_delta(index, parse_part(event.delta)?, on_text)?;
+                self.add_block_delta(index, parse_part(event.delta)?, on_output)?;
             }
             "message_delta" => {
                 self.usage.update(parse_part(event.usage)?);
