@@ -234,33 +234,36 @@ impl Comparison<'_> {
 
     /// Returns the changed paths that are not among the `kept` changes, although somebody may miss them.
     ///
-    /// An ignored folder stands for all of its files. The edits of single files come first, since the list may be cut.
+    /// An ignored folder stands for its files, unless one of those is kept. The edits of single files come first, since
+    /// the list may be cut.
     fn dropped_paths(&self, kept: &[Change]) -> Vec<Utf8PathBuf> {
-        let kept: HashSet<_> = kept
+        let kept_and_above: HashSet<&Utf8Path> = kept
             .iter()
-            .map(|change| change.edit.path.as_std_path())
+            .flat_map(|change| change.edit.path.ancestors())
             .collect();
-        let dropped = self
-            .differences
-            .iter()
-            .filter(|difference| may_be_missed(difference) && !kept.contains(&*difference.path));
         let mut edited = Vec::new();
         let mut others = BTreeSet::new();
-        for difference in dropped {
+        for difference in self.differences.iter().filter(|it| may_be_missed(it)) {
             let path = difference.display_path();
-            match self.ignored_folder_of(&path) {
-                Some(folder) if BUILD_FOLDERS.contains(&folder.file_name().unwrap_or_default()) => {
-                }
-                Some(folder) => {
-                    others.insert(Utf8PathBuf::from(format!("{folder}/")));
-                }
-                None if difference.old.is_some() => edited.push(path),
-                None => {
-                    others.insert(path);
-                }
+            let is_kept = difference.changes_a_file() && kept_and_above.contains(&*path);
+            if is_kept || self.is_in_build_folder(&path) {
+                continue;
+            }
+            let folder = self.ignored_folder_of(&path);
+            if let Some(folder) = folder.filter(|folder| !kept_and_above.contains(folder)) {
+                others.insert(Utf8PathBuf::from(format!("{folder}/")));
+            } else if difference.old.is_some() {
+                edited.push(path);
+            } else {
+                others.insert(path);
             }
         }
         edited.into_iter().chain(others).collect()
+    }
+
+    fn is_in_build_folder(&self, path: &Utf8Path) -> bool {
+        let name = self.ignored_folder_of(path).and_then(Utf8Path::file_name);
+        name.is_some_and(|name| BUILD_FOLDERS.contains(&name))
     }
 
     /// The outermost folder around `path` that git ignores.

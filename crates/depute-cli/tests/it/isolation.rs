@@ -310,6 +310,17 @@ fn a_surprise_is_kept_for_apply_and_can_be_applied_again_after_an_undo() {
 }
 
 #[test]
+fn the_parent_is_told_of_an_ignored_file_that_is_not_kept() {
+    let server = delegating();
+    let world = world(&server);
+    world.sh(&format!("echo '*.csv' > .gitignore; {COMMIT}"));
+    let run = world
+        .depute(&["run", "echo 1 > results.csv", "--isolate", "--yes"])
+        .exits(0);
+    assert_has!(run.stdout, "its change to `results.csv` is not kept");
+}
+
+#[test]
 fn the_parent_is_told_of_commits_which_apply_brings_in_as_a_branch() {
     let server = delegating();
     let world = world(&server).with_git_user();

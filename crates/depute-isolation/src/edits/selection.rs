@@ -1,6 +1,6 @@
 //! Tells the agent's work from what a build or a test left behind.
 
-use std::{collections::HashSet, ffi::OsStr, path::Path};
+use std::{collections::HashSet, path::Path};
 
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Difference, FileId, GitRole, SnapshotEntry};
@@ -72,8 +72,8 @@ struct RemovedFiles<'a> {
     comparison: &'a Comparison<'a>,
     entries: Vec<&'a SnapshotEntry>,
     ids: HashSet<FileId>,
-    /// Their names, and those of the folders that went with them.
-    names: HashSet<&'a OsStr>,
+    /// Whether each of them is in the work under another name.
+    were_all_renamed: bool,
     /// The contents of the first few small ones.
     small_files: Vec<Content>,
     /// Whether a file that a file tool wrote is gone too.
@@ -94,19 +94,14 @@ impl<'a> RemovedFiles<'a> {
             .filter_map(|entry| comparison.read_from_baseline(entry))
             .collect();
         let root = comparison.tree.base();
-        let names = work
+        let new_ids: HashSet<_> = work
             .iter()
-            .filter(|difference| difference.new_file().is_none())
-            .flat_map(|difference| {
-                let places = difference.path.ancestors();
-                places
-                    .take_while(|place| root.as_std_path().join(place).symlink_metadata().is_err())
-            })
-            .filter_map(Path::file_name)
+            .filter_map(|difference| Some(difference.new_file()?.stat.id()))
             .collect();
+        let were_all_renamed = entries.iter().all(|old| new_ids.contains(&old.stat.id()));
         Self {
             comparison,
-            names,
+            were_all_renamed,
             ids: entries.iter().map(|entry| entry.stat.id()).collect(),
             entries,
             small_files,
@@ -118,13 +113,17 @@ impl<'a> RemovedFiles<'a> {
     }
 
     /// Whether the new side of `difference` is a removed file: renamed, copied, or also edited a little. A new archive
-    /// counts too, if it is named after something that was removed.
+    /// may hold one too, unless it is a build's.
     fn were_moved_to(&self, difference: &Difference) -> bool {
         let Some(new) = difference.new_file() else {
             return false;
         };
-        let is_archive = |name: &&OsStr| is_archive_of(&difference.path, name);
-        let may_hold_one = difference.old.is_none() && self.names.iter().any(is_archive);
+        let may_hold_one = !self.were_all_renamed
+            && difference.old.is_none()
+            && is_archive(&difference.path)
+            && !self
+                .comparison
+                .is_in_build_folder(&difference.display_path());
         if may_hold_one || self.ids.contains(&new.stat.id()) {
             return true;
         }
@@ -159,16 +158,11 @@ impl<'a> RemovedFiles<'a> {
     }
 }
 
-/// Whether `path` is an archive with the name of `packed`, as `docs-old.tar.gz` has that of `docs`.
-fn is_archive_of(path: &Path, packed: &OsStr) -> bool {
+fn is_archive(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    let name = path.file_name().unwrap_or_default();
     ARCHIVE_EXTENSIONS
         .iter()
         .any(|known| extension.eq_ignore_ascii_case(known))
-        && name
-            .as_encoded_bytes()
-            .starts_with(packed.as_encoded_bytes())
 }
 
 /// Reads the patterns in the project's [`INCLUDE_FILE`].

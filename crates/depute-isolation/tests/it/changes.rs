@@ -82,7 +82,7 @@ fn a_file_that_is_moved_to_an_ignored_name_counts_and_other_ignored_edits_are_a_
     let (work, warnings) = copy.harvest().unwrap();
     assert_eq!(paths(&work), ["b.local", "config", "out/final"]);
     assert_eq!(warnings.len(), 1);
-    assert_has!(warnings[0], "its change to `a.local`, `out/` is not kept");
+    assert_has!(warnings[0], "its change to `a.local`, `out/a` is not kept");
 }
 
 #[test]
@@ -100,12 +100,16 @@ fn a_new_ignored_file_is_named_unless_it_is_in_a_builds_folder() {
 }
 
 #[test]
-fn an_ignored_archive_counts_if_it_is_named_after_what_was_removed() {
+fn an_ignored_archive_counts_if_it_may_hold_what_was_removed() {
     let world = project(&format!(
-        "echo '*.tgz' > .gitignore; mkdir docs; seq 50 > docs/a; {COMMIT}"
+        "printf '*.tgz\\ndist\\n' > .gitignore; mkdir docs; seq 50 > docs/a; {COMMIT}"
     ));
     let work = work_of(&world, "tar czf docs.tgz docs; rm -r docs");
     assert_eq!(paths(&work), ["docs.tgz", "docs/a"]);
+    let work = work_of(&world, "tar czf backup.tgz docs; rm docs/a");
+    assert_eq!(paths(&work), ["backup.tgz", "docs/a"]);
+    let work = work_of(&world, "rm docs/a; mkdir dist; tar czf dist/shop.tgz docs");
+    assert_eq!(paths(&work), ["docs/a"]);
     let work = work_of(&world, "tar czf docs-1.0.tgz docs; mv docs/a docs/b");
     assert_eq!(paths(&work), ["docs/a", "docs/b"]);
 }

@@ -273,11 +273,12 @@ impl Isolated {
         status: Status,
         unfinished_writer: Option<RunId>,
     ) -> Result<Isolation, IsolatorError> {
+        let Harvest { change, warnings } = record_change(node, harvester, status).await?;
         let KeptChange {
             edits,
             surprise,
             commits,
-        } = record_change(node, harvester, status).await?;
+        } = change;
         let refs: Vec<KeptRef> = commits
             .into_iter()
             .flat_map(|commits| commits.refs)
@@ -313,6 +314,10 @@ impl Isolated {
                 outcomes.pop().ok_or("the merge gave no outcome")?
             }
         };
+        outcome.losses = warnings;
+        for loss in &mut outcome.losses {
+            node.secrets().mask_in_place(loss);
+        }
         outcome.commits = refs;
         for kept_ref in &mut outcome.commits {
             node.secrets().mask_in_place(&mut kept_ref.name);
@@ -416,7 +421,7 @@ async fn record_change(
     node: &Node,
     harvester: &Harvester,
     status: Status,
-) -> Result<KeptChange, IsolatorError> {
+) -> Result<Harvest, IsolatorError> {
     let Harvest { change, warnings } = match harvester.take_verified() {
         Some(verified) if status == Status::Completed => verified,
         _ => harvester.harvest(node).await?,
@@ -429,10 +434,10 @@ async fn record_change(
             .map(|()| change)
     })
     .await?;
-    for warning in warnings {
+    for warning in &warnings {
         node.warn(&format!("{}: {warning}", node.id()));
     }
-    Ok(change)
+    Ok(Harvest { change, warnings })
 }
 
 async fn remove_copy(node: &Node) {

@@ -67,6 +67,7 @@ fn status_line(child: &Report, max_file_chars: usize) -> String {
     if let Some(isolation) = &child.isolation {
         parts.extend(notices::unapplied_change(isolation, &child.id));
         parts.extend(notices::unimported_commits(isolation, &child.id));
+        parts.extend(isolation.losses.iter().cloned());
     }
     parts.join("; ")
 }

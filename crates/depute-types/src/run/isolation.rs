@@ -28,6 +28,9 @@ pub struct Isolation {
     /// For each text among the conflicts, the lines that collide, between markers. They are not recorded.
     #[serde(skip)]
     pub hunks: BTreeMap<Utf8PathBuf, String>,
+    /// A sentence for each thing in its copy that could not be kept. They are recorded only as warnings.
+    #[serde(skip)]
+    pub losses: Vec<String>,
 }
 
 /// Where an isolated agent's changes are.
@@ -66,6 +69,7 @@ impl Isolation {
             files: files.into_iter().collect(),
             commits: Vec::new(),
             hunks: BTreeMap::new(),
+            losses: Vec::new(),
         }
     }
 
