@@ -32,7 +32,7 @@ pub(super) enum Earlier {
     },
     /// Its agent can go on.
     Unfinished(Again, Box<Transcript>),
-    /// It has no result: it threw, it was a timer, or it was a command that didn't end.
+    /// It has no result: it threw, it was a timer, or it was a command that didn't end or is to be tried again.
     WithoutResult(Again),
 }
 
@@ -57,6 +57,7 @@ impl Ledger {
         let length = record.script_calls.len();
         let mut calls = take_calls(record);
         let newly_void = remove_undone(&mut calls, record);
+        forget_last_failures(&mut calls);
 
         let mut by_key: HashMap<String, VecDeque<Entry>> = HashMap::new();
         // For each key, the most results that the script had got before it made such a call that completed.
@@ -141,6 +142,20 @@ fn remove_undone(calls: &mut Vec<Recorded>, workflow: &Transcript) -> Vec<usize>
     };
     let outdated = calls.extract_if(.., is_outdated);
     outdated.map(|recorded| recorded.position).collect()
+}
+
+/// Has each failed command run again after which the script made no further call. Its cause may have been mended, and no
+/// recorded result builds on it.
+fn forget_last_failures(calls: &mut [Recorded]) {
+    let results_before_last_call = calls
+        .iter()
+        .map(|recorded| recorded.call.results_before)
+        .max();
+    for Recorded { call, .. } in calls {
+        if call.order >= results_before_last_call {
+            call.result.take_if(|result| result.code != 0);
+        }
+    }
 }
 
 impl Entry {

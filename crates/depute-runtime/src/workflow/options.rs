@@ -20,10 +20,12 @@ const RESTRICTING_OPTIONS: [&str; 5] = [
     "isolation",
 ];
 /// The names that such limits have elsewhere, as [`comparable`] gives them. None is an option of `agent`.
-const RESTRICTIONS_ELSEWHERE: [&str; 9] = [
-    "tools",
-    "allowedtools",
-    "deniedtools",
+const RESTRICTIONS_ELSEWHERE: [&str; 11] = [
+    "agent",
+    "maxcost",
+    "maxturns",
+    "permission",
+    "permissions",
     "readonly",
     "writepaths",
     "permissionmode",
@@ -95,16 +97,18 @@ impl Options {
         for key in unknown {
             let key = cut(key, 100);
             let written = comparable(&key);
-            if RESTRICTIONS_ELSEWHERE.contains(&written.as_str()) {
+            let meant = RESTRICTING_OPTIONS
+                .into_iter()
+                .find(|option| is_misspelling(&written, option));
+            if let Some(meant) = meant {
+                return Err(format!(
+                    "agent() has no option `{key}`; did you mean `{meant}`?"
+                ));
+            }
+            if written.ends_with("tools") || RESTRICTIONS_ELSEWHERE.contains(&written.as_str()) {
                 return Err(format!(
                     "agent() has no option `{key}`; name an agent whose file has that limit, or see {}",
                     quoted(RESTRICTING_OPTIONS)
-                ));
-            }
-            let is_meant = |option: &&str| strsim::osa_distance(&written, &comparable(option)) <= 1;
-            if let Some(meant) = RESTRICTING_OPTIONS.into_iter().find(is_meant) {
-                return Err(format!(
-                    "agent() has no option `{key}`; did you mean `{meant}`?"
                 ));
             }
         }
@@ -201,6 +205,11 @@ impl CommandCall {
 /// An option's name, however it marks its words.
 fn comparable(name: &str) -> String {
     name.to_lowercase().replace(['_', '-'], "")
+}
+
+/// Whether a [`comparable`] name is `option` with at most one slip in every six letters.
+fn is_misspelling(written: &str, option: &str) -> bool {
+    strsim::osa_distance(written, &comparable(option)) <= option.len() / 6
 }
 
 /// A digest that doesn't depend on the order of any object's keys.

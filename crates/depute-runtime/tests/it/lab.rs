@@ -32,7 +32,7 @@ pub(crate) struct Lab {
     events: Arc<Mutex<Vec<Event>>>,
 }
 
-/// Takes `ms` milliseconds, and warns with `warn` however it ends.
+/// Takes `ms` milliseconds, and warns with `warn` however it ends. `exit N` gives that code.
 #[derive(Default)]
 pub(crate) struct Pretend {
     pub(crate) began: Mutex<Vec<String>>,
@@ -75,7 +75,12 @@ impl Tool for Pretend {
             {
                 Err(ToolError::new("2 tests failed\n[exit code 1]"))
             } else {
-                Ok("ran".into())
+                let command = arguments["command"].as_str().unwrap();
+                let mut output = ToolOutput::from("ran");
+                output.exit_code = command
+                    .strip_prefix("exit ")
+                    .and_then(|code| code.parse().ok());
+                Ok(output)
             }
         })
     }

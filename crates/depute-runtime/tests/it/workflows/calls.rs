@@ -369,6 +369,13 @@ async fn an_unknown_option_that_seems_to_be_a_limit_throws() {
         ("{ verfy: 'make' }", "did you mean `verify`?"),
         ("{ agent_type: 'explore' }", "did you mean `agentType`?"),
         ("{ allowed_tools: ['Read'] }", "name an agent whose file"),
+        (
+            "{ disallowTools: ['Bash'] }",
+            "did you mean `disallowedTools`?",
+        ),
+        ("{ excludeTools: ['Bash'] }", "no option `excludeTools`"),
+        ("{ agent: 'explore' }", "`agentType`"),
+        ("{ max_cost: 1 }", "no option `max_cost`"),
         ("{ tools: ['Read'] }", "no option `tools`"),
         ("{ readOnly: true }", "no option `readOnly`"),
     ] {

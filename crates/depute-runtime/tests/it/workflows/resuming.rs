@@ -35,6 +35,20 @@ async fn only_the_calls_that_an_edit_has_changed_are_paid_for() {
 }
 
 #[tokio::test]
+async fn a_failed_command_is_tried_again_unless_a_later_call_builds_on_it() {
+    let lab = lab();
+    lab.workflow("await bash('exit 1'); throw (await bash('exit 2')).code;")
+        .await;
+    lab.rerun().await;
+    assert_eq!(*lab.bash.began.lock(), ["exit 1", "exit 2", "exit 2"]);
+
+    lab.save("await bash('exit 1'); await bash('exit 2'); await bash('exit 0');");
+    lab.rerun().await;
+    lab.rerun().await;
+    assert_eq!(lab.bash.began.lock()[3..], ["exit 2", "exit 0"]);
+}
+
+#[tokio::test]
 async fn identical_calls_get_their_results_one_each() {
     let count = AtomicUsize::new(0);
     let lab = Lab::new(ScriptedModel::start(move |_| {
