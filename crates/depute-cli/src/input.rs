@@ -38,10 +38,15 @@ pub(crate) fn text(path: &str, max_mebibytes: u64) -> Result<String> {
 
 /// The prompt that the command line gives: the argument, standard input, or the one followed by the other.
 ///
-/// Input that follows an argument is some program's output, so the secrets of `project` are masked in it.
+/// Standard input is usually some program's output, so the secrets of `project` are masked in it.
 pub(crate) fn prompt(argument: &str, input: &InputArg, project: &Project) -> Result<String> {
+    let masked = |piped: &str| {
+        project
+            .secrets()
+            .mask_output(&without_colours(piped), project.root())
+    };
     if argument == STDIN {
-        return text(STDIN, MAX_PROMPT_MEBIBYTES);
+        return Ok(masked(&text(STDIN, MAX_PROMPT_MEBIBYTES)?));
     }
     if input.added.is_none() {
         return Ok(argument.to_owned());
@@ -49,17 +54,29 @@ pub(crate) fn prompt(argument: &str, input: &InputArg, project: &Project) -> Res
     // A diff or a log may hold any bytes, and is worth reading all the same.
     let bytes = read_bytes(STDIN, MAX_PROMPT_MEBIBYTES)?;
     let (piped, _) = decode_lossy(&bytes);
-    let mut piped = piped.replace('\0', "\u{fffd}");
-    // Colours would keep a diff, and so its secrets, from being recognised.
-    if piped.contains(ESCAPE) {
-        piped = strip_str(&piped).to_string();
-    }
+    let piped = masked(&piped.replace('\0', "\u{fffd}"));
     ensure!(
         !piped.trim().is_empty(),
         "standard input is empty, so `-` has nothing to add to the prompt"
     );
-    let piped = project.secrets().mask_output(&piped, project.root());
     Ok(format!("{argument}\n\n{piped}"))
+}
+
+/// Colours would keep a diff, and so its secrets, from being recognised.
+///
+/// Each line is stripped by itself, or a code that lacks its end would swallow all that follows.
+fn without_colours(text: &str) -> String {
+    let plain_line = |line: &str| {
+        if line.contains(ESCAPE) {
+            strip_str(line).to_string()
+        } else {
+            line.to_owned()
+        }
+    };
+    text.split('\n')
+        .map(plain_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Warns if data is waiting on standard input, and returns whether it did.

@@ -220,11 +220,14 @@ impl Chat {
     /// Has the agent read, with its next prompt, the `output` of a `command` that the person ran themselves. It blocks.
     pub fn share_command(&self, command: &str, output: &str) {
         let planner = &self.session.0.planner;
-        let message = prompts::users_command(command, output);
+        // With the command as its first line, the output of `git show HEAD:.env` is known for what it is.
         let masked = planner
             .secrets
-            .mask_output(&message, planner.sandbox.base());
-        self.state.shared_commands.lock().push(masked);
+            .mask_output(&format!("{command}\n{output}"), planner.sandbox.base());
+        self.state
+            .shared_commands
+            .lock()
+            .push(prompts::users_command(&masked));
     }
 
     /// A turn in which the agent answers `prompt`.

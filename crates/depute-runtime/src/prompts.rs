@@ -80,9 +80,9 @@ pub(crate) fn attached_image(path: &str) -> String {
     format!("{ASIDE}they attached the image `{path}`. Look at it with read_file.]")
 }
 
-pub(crate) fn users_command(command: &str, output: &str) -> String {
+pub(crate) fn users_command(command_and_output: &str) -> String {
     format!(
-        "{ASIDE}before their last message, they ran this command themselves.]\n$ {command}\n{output}"
+        "{ASIDE}before their last message, they ran this command themselves.]\n$ {command_and_output}"
     )
 }
 

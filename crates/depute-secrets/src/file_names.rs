@@ -44,16 +44,27 @@ const SETTINGS_NAMES: &[&str] = &[
     "secrets.yaml",
     "secrets.yml",
 ];
-/// The same goes for Terraform's variables.
-const SETTINGS_ENDINGS: &[&str] = &[".tfvars", ".tfvars.json"];
+/// The same goes for Terraform's variables and state.
+const SETTINGS_ENDINGS: &[&str] = &[".tfvars", ".tfvars.json", ".tfstate", ".tfstate.backup"];
+/// How the names of an application's usual files of configuration begin and end.
+const CONFIGURATION_NAMES: &[(&str, &[&str])] = &[
+    ("application", &[".properties", ".yaml", ".yml"]),
+    ("appsettings", &[".json"]),
+    ("compose", &[".yaml", ".yml"]),
+    ("database", &[".yml"]),
+    ("docker-compose", &[".yaml", ".yml"]),
+    ("local.settings", &[".json"]),
+];
 
 /// How a file's secrets are found.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Format {
     /// Lines of names and values, of which any that looks generated is secret too.
     Env,
     /// Settings in any syntax, most of which are harmless.
     Settings,
+    /// The same in a file that isn't meant for secrets, and is usually committed.
+    Configuration,
     PrivateKey,
     Git,
     Json,
@@ -67,6 +78,11 @@ pub fn is_file_of_secrets(path: &Utf8Path) -> bool {
     format_of_secrets(path).is_some()
 }
 
+/// Whether `path` names a file from which secrets are learned, be that its purpose or not.
+pub fn may_hold_secrets(path: &Utf8Path) -> bool {
+    format_of(path).is_some()
+}
+
 /// The format of a file that may hold secrets, be that its purpose or not.
 pub(crate) fn format_of(path: &Utf8Path) -> Option<Format> {
     if let Some(format) = format_of_secrets(path) {
@@ -78,7 +94,16 @@ pub(crate) fn format_of(path: &Utf8Path) -> Option<Format> {
     let has_ending = SETTINGS_ENDINGS
         .iter()
         .any(|ending| path.as_str().ends_with(ending));
-    (has_ending || has_name(path, SETTINGS_NAMES)).then_some(Format::Settings)
+    if has_ending || has_name(path, SETTINGS_NAMES) {
+        return Some(Format::Settings);
+    }
+    is_configuration_name(path.file_name()?).then_some(Format::Configuration)
+}
+
+fn is_configuration_name(name: &str) -> bool {
+    CONFIGURATION_NAMES.iter().any(|(start, endings)| {
+        name.starts_with(start) && endings.iter().any(|ending| name.ends_with(ending))
+    })
 }
 
 fn format_of_secrets(path: &Utf8Path) -> Option<Format> {

@@ -11,12 +11,13 @@ mod masker;
 mod masks;
 mod names;
 mod settings_files;
+mod settings_syntax;
 mod structured_values;
 mod tokens;
 mod values;
 mod wrapped;
 
-pub use file_names::is_file_of_secrets;
+pub use file_names::{is_file_of_secrets, may_hold_secrets};
 pub use files::SecretFiles;
 pub use masker::Masker;
 pub use masks::mask_in;

@@ -1,6 +1,6 @@
 //! Learns secrets, and replaces them.
 
-use std::{borrow::Cow, cmp::Reverse, fmt};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, fmt};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::Utf8Path;
@@ -15,7 +15,7 @@ use crate::{
     logins::{netrc_credentials, pgpass_passwords, registry_credentials},
     masks::{MASK_START, PASSWORD_LABEL, PRIVATE_KEY_LABEL, TOKEN_LABEL, label_for},
     names::{is_harmless_name, is_secret_name, is_unambiguous_secret_name},
-    settings_files::secrets_in_settings,
+    settings_files::{is_password, is_secret, settings_in},
     structured_values::{named_secrets, secrets_in_value},
     tokens::tokens_in,
     values::{
@@ -155,6 +155,7 @@ impl Masker {
         match format {
             Format::Env => self.learn_env_file(text),
             Format::Settings => self.learn_settings_file(text),
+            Format::Configuration => self.learn_configuration_file(text),
             Format::PrivateKey => self.learn_key_file(text),
             Format::Pgpass => self.learn_pgpass_file(text),
             Format::Json => self.learn_json_file(text),
@@ -203,8 +204,23 @@ impl Masker {
     }
 
     fn learn_settings_file(&self, text: &str) {
-        for (name, value) in secrets_in_settings(text) {
-            self.learn_secret(name, value);
+        for (name, value) in settings_in(text) {
+            if is_secret(name, value) {
+                self.learn_secret(name, value);
+            } else if is_password(name, value) {
+                self.known
+                    .write()
+                    .add_after_name(name, value, &label_for(name));
+            }
+        }
+    }
+
+    /// A plain password here, such as `postgres`, is one for development, and agents must be able to edit around it.
+    fn learn_configuration_file(&self, text: &str) {
+        for (name, value) in settings_in(text) {
+            if is_secret(name, value) {
+                self.learn_secret(name, value);
+            }
         }
     }
 
@@ -233,21 +249,24 @@ impl Masker {
 
     /// Learns the secrets on both sides of any diff of a file such as `.env` in `text`. An earlier key may still work.
     pub fn learn_from_diffs(&self, text: &str) {
-        if memchr::memmem::find(text.as_bytes(), b"--- ").is_none() && !may_name_env_file(text) {
+        // Output that was cut may have only the second line of a header.
+        if !text.contains("--- ") && !text.contains("+++ ") {
             return;
         }
         let mut format = None;
         for line in text.lines() {
             let header_path = line.strip_prefix("--- ").or(line.strip_prefix("+++ "));
-            match (header_path.map(str::trim), format) {
-                (Some("/dev/null"), _) => {}
-                (Some(path), _) => format = format_of(path.trim_matches('"').as_ref()),
-                _ if line.starts_with("diff --git") => format = None,
-                // One line of a certificate can't be told from one of a key. A whole key is masked by its markers.
-                (None, None | Some(Format::PrivateKey)) => {}
-                (None, Some(format)) => {
-                    self.learn_file(format, line.strip_prefix(['+', '-']).unwrap_or(line));
+            if let Some(path) = header_path.map(str::trim) {
+                if path != "/dev/null" {
+                    format = format_of(path.trim_matches('"').as_ref());
                 }
+            } else if line.starts_with("diff --git") {
+                format = None;
+            } else if let Some(format) = format
+                // One line of a certificate can't be told from one of a key. A whole key is masked by its markers.
+                && format != Format::PrivateKey
+            {
+                self.learn_file(format, line.strip_prefix(['+', '-']).unwrap_or(line));
             }
         }
     }
@@ -259,8 +278,10 @@ impl Masker {
     /// form `REVISION:.env:NAME=value`.
     pub fn learn_from_revisions(&self, text: &str) {
         let (call, result) = text.split_once('\n').unwrap_or((text, ""));
-        let named_format = paths_after_colons(call).find_map(|(path, _)| format_of(path));
-        if let Some(format) = named_format {
+        let named_formats: BTreeSet<Format> = paths_after_colons(call)
+            .filter_map(|(path, _)| format_of(path))
+            .collect();
+        for format in named_formats {
             self.learn_file(format, result);
         }
         if !may_name_env_file(text) {

@@ -106,10 +106,14 @@ pub(crate) fn is_unambiguous_secret_name(name: &str) -> bool {
 
 /// Whether `name` is that of a password or a token itself, and not of something about one.
 pub(crate) fn is_password_name(name: &str) -> bool {
-    last_word_is_in(
-        &words(name),
-        &["PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "TOKEN"],
-    )
+    let words = words(name);
+    let Some(last_word) = without_numbers(&words).pop() else {
+        return false;
+    };
+    matches!(last_word, "PASS" | "PWD" | "TOKEN")
+        || ["PASSWORD", "PASSWD", "PASSPHRASE"]
+            .iter()
+            .any(|ending| last_word.ends_with(ending))
 }
 
 /// Whether a value with this name is harmless even if it looks random.

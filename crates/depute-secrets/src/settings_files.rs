@@ -1,57 +1,65 @@
-//! Finds the secrets in files such as `secrets.yaml` and `prod.tfvars`.
+//! Finds the secrets in files such as `secrets.yaml`, `prod.tfvars` and `compose.yaml`.
 //!
 //! Such a file may as well be a template, or only name secrets that are kept elsewhere. Masking those names would hide
-//! ordinary code, so a value counts only if both it and its name suggest a secret.
+//! ordinary code, so a value is judged by both its name and its looks.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::{
-    assignments::is_name_char,
+    addresses::passwords_in,
     names::{is_harmless_name, is_password_name, is_secret_name},
-    values::{is_distinctive, is_known_key_format, is_placeholder, is_plain_words, random_parts},
+    settings_syntax::names_and_values,
+    structured_values::without_auth_scheme,
+    values::{is_distinctive, is_placeholder, is_switch, looks_random, random_parts},
 };
 
-/// Without a limit, a long line of many separators would take quadratic time.
-const MAX_VALUE_BYTES: usize = 1024;
-const UUID_BYTES: usize = 36;
-/// A value that starts with one of these is a table, a list, an expression or a reference.
-const SYNTAX: [char; 10] = ['{', '[', '(', '|', '>', '=', '$', '*', '&', '!'];
+/// How a path, the name of a cloud's resource and an encrypted value begin.
+const REFERENCE_STARTS: [&str; 6] = ["/", "~/", "./", "../", "arn:", "ENC["];
+/// What stands between the words of a name.
+const WORD_SEPARATORS: [char; 5] = ['/', '.', '_', '-', ':'];
+/// A part of a name may mix letters and digits up to this size, as `ec2` does.
+const MAX_ABBREVIATION_BYTES: usize = 4;
 
-/// Each secret in YAML, TOML, JSON or Terraform's syntax that stands on one line with its name.
-pub(crate) fn secrets_in_settings(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.lines()
-        .flat_map(named_values)
-        .filter(|(name, value)| is_secret(name, value))
+/// Each name and value in `text`, unless the value is a sentence or a template's field.
+pub(crate) fn settings_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    names_and_values(text)
+        .map(|(name, value)| (name, without_auth_scheme(value)))
+        .filter(|(_, value)| !is_placeholder(value) && !value.contains([' ', '{']))
 }
 
-/// Each `name: value` and `name = value` in a line. Either may be quoted.
-fn named_values(line: &str) -> impl Iterator<Item = (&str, &str)> {
-    line.match_indices([':', '=']).filter_map(|(position, _)| {
-        let before = line[..position].trim_end().trim_end_matches(['"', '\'']);
-        let name = before.rsplit(|c| !is_name_char(c)).next()?;
-        let after = line[position + 1..].trim_start();
-        let start_of_value = &after[..after.floor_char_boundary(MAX_VALUE_BYTES)];
-        Some((name, leading_value(start_of_value)?))
-    })
+/// Whether a setting is a secret whose value should be masked wherever it stands.
+pub(crate) fn is_secret(name: &str, value: &str) -> bool {
+    let has_secret_name = is_secret_name(name) && !is_harmless_name(name);
+    (has_secret_name && is_opaque(value)) || is_encoded_login(value)
 }
 
-fn leading_value(text: &str) -> Option<&str> {
-    match text.chars().next()? {
-        quote @ ('"' | '\'') => text[1..].split(quote).next(),
-        first if SYNTAX.contains(&first) => None,
-        _ => text.split([' ', '\t', ',', '}']).next(),
-    }
+/// Whether a setting is a password, however short or plain.
+pub(crate) fn is_password(name: &str, value: &str) -> bool {
+    is_password_name(name) && !is_switch(value) && !is_reference(value)
 }
 
-fn is_secret(name: &str, value: &str) -> bool {
-    if !is_secret_name(name) || is_harmless_name(name) {
-        return false;
+/// Whether `value` is neither a path nor a name such as `rg-shared-1`.
+fn is_opaque(value: &str) -> bool {
+    if random_parts(value).next().is_some() {
+        return true;
     }
-    if is_placeholder(value) || value.contains([' ', '{']) {
-        return false;
-    }
-    let is_uuid =
-        value.len() == UUID_BYTES && value.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    let is_generated =
-        is_uuid || is_known_key_format(value) || random_parts(value).next().is_some();
-    let is_password = is_password_name(name) && is_distinctive(value) && !is_plain_words(value);
-    is_generated || is_password
+    let is_name = value.split(WORD_SEPARATORS).all(is_word);
+    is_distinctive(value) && !is_name && !is_reference(value)
+}
+
+fn is_word(part: &str) -> bool {
+    let has_symbol = !part.chars().all(char::is_alphanumeric);
+    !has_symbol && (part.len() <= MAX_ABBREVIATION_BYTES || !looks_random(part))
+}
+
+fn is_reference(value: &str) -> bool {
+    REFERENCE_STARTS
+        .iter()
+        .any(|start| value.starts_with(start))
+}
+
+/// Whether `value` is an address with a password, in Base64, as Kubernetes keeps one.
+fn is_encoded_login(value: &str) -> bool {
+    let decoded = BASE64_STANDARD.decode(value).unwrap_or_default();
+    str::from_utf8(&decoded).is_ok_and(|text| !passwords_in(text).is_empty())
 }

@@ -71,7 +71,7 @@ pub(crate) fn named_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
         })
 }
 
-fn without_auth_scheme(text: &str) -> &str {
+pub(crate) fn without_auth_scheme(text: &str) -> &str {
     text.strip_prefix("Bearer ")
         .or_else(|| text.strip_prefix("Basic "))
         .unwrap_or(text)

@@ -547,6 +547,20 @@ fn the_usual_files_of_credentials_are_learned_and_their_other_values_stay() {
         ("a.tfvars", "db = { user = \"app\", password = \"@\" }"),
         ("a.tfvars.json", r#"{"api_key": "@"}"#),
         ("secrets.yml", "\"password\": '@'"),
+        (
+            "secrets.yml",
+            "db:\n  password: |-\n    @\n  host: db-1.internal",
+        ),
+        ("secrets.yml", "note: >\n  a\ntoken: >\r\n\r\n  @\r\n"),
+        (
+            "a.tfvars",
+            "token = <<-EOT\n@\nEOT\nami = <<EOT\nami-0c55b159cbfafe1f0a9\nEOT",
+        ),
+        ("secrets.toml", "note = '''\na'''\napi_key = '''\n@'''"),
+        (
+            "terraform.tfstate",
+            r#"{"kms_key_id": "0c55b159cbfafe1f0a9", "password": "@"}"#,
+        ),
     ] {
         let world = World::new();
         let text = form.replace('@', KEY);
@@ -559,8 +573,60 @@ fn the_usual_files_of_credentials_are_learned_and_their_other_values_stay() {
 }
 
 #[test]
+fn a_secret_that_a_person_chose_is_learned_from_settings_and_configuration() {
+    for (path, form, secret) in [
+        ("secrets.yaml", "jwt_secret: \"@\"", "S3cr3t!2024"),
+        ("secrets.toml", "SECRET_KEY = '@'", "k#(f+x_q-r^w)m=z*e&y"),
+        ("a.tfvars", "api_key = \"@\"", "a1b2c3d4e5f6"),
+        ("a.tfvars", "db_password_prod = \"@\"", "Summer2024"),
+        ("secrets.yaml", "PGPASSWORD: @", "hunter2"),
+        ("secrets.yaml", "password2: @", "correct-horse"),
+        ("secrets.yaml", "Authorization: 'Bearer @'", "q8Zr-k2Lm9xT"),
+        (
+            "secrets.yaml",
+            "DATABASE_URL: @",
+            "cG9zdGdyZXM6Ly9hcHA6aHVudGVyMjJAZGIvc2hvcA==",
+        ),
+        (
+            "docker-compose.prod.yml",
+            "  - DB_PASSWORD=@",
+            "Summer2024!",
+        ),
+        (
+            "application-prod.properties",
+            "spring.datasource.password=@",
+            "Summer2024!",
+        ),
+        (
+            "appsettings.Development.json",
+            r#"{"ApiKey": "@"}"#,
+            "a1b2c3d4e5f6",
+        ),
+    ] {
+        let world = World::new();
+        let text = form.replace('@', secret);
+        world.write(path, &text);
+        let masked = masker_for_project(&world).mask(&text).into_owned();
+        assert!(!masked.contains(secret), "{masked}");
+    }
+}
+
+#[test]
 fn a_file_that_only_refers_to_secrets_hides_nothing() {
     for (path, text) in [
+        (
+            "compose.yaml",
+            "POSTGRES_PASSWORD: postgres\nAPI_KEY: ${API_KEY}",
+        ),
+        ("database.yml", "password: <%= ENV['DB_PASSWORD'] %>"),
+        (
+            "application.yml",
+            "key-store: classpath:keystore.p12\ntoken-validity: 86400000",
+        ),
+        (
+            "a.tfvars",
+            "ssh_key = \"~/.ssh/id_ed25519.pub\"\nkms_key = \"arn:aws:kms:eu:1:key/1234abcd\"",
+        ),
         (
             "secrets.yaml",
             "- secretKey: DATABASE_URL\n  tls.key: |\n  secrets: inherit",
@@ -598,6 +664,7 @@ fn an_earlier_password_is_learned_from_a_diff_or_a_revision_of_any_such_file() {
         "--- a/prod.tfvars\n+++ /dev/null\n-db_password = \"@\"\n",
         "--- a/.netrc\n+++ b/.netrc\n-password @\n",
         "git show HEAD~1:config/secrets.yml\npassword: @\n",
+        "git show HEAD:.npmrc HEAD:.env\nJWT_SECRET=@\n",
     ] {
         let masker = Masker::default();
         let text = form.replace('@', "Summer!rain-horse");

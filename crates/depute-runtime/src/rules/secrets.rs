@@ -10,7 +10,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use depute_git::{configuration, layout};
-use depute_secrets::{Masker, SecretFiles, is_file_of_secrets};
+use depute_secrets::{Masker, SecretFiles, may_hold_secrets};
 use depute_types::ToolSpec;
 
 use super::secret_batches::{Batches, Mentions};
@@ -104,7 +104,7 @@ impl Secrets {
         let Some(sources) = &self.0 else { return };
         for folder in path.ancestors().skip(1) {
             for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
-                if is_file_of_secrets(entry.path()) {
+                if may_hold_secrets(entry.path()) {
                     sources.files.add(entry.path());
                 }
             }
@@ -199,7 +199,7 @@ impl Secrets {
     pub(crate) fn mask_instructions(&self, file: &Utf8Path, text: &mut String) {
         let real = depute_sandbox::real_path(file);
         let is_in_git_folder = real.iter().any(|name| name == ".git");
-        if is_in_git_folder || is_file_of_secrets(file) || is_file_of_secrets(&real) {
+        if is_in_git_folder || may_hold_secrets(file) || may_hold_secrets(&real) {
             self.mask_file(file, text);
         }
     }

@@ -164,6 +164,16 @@ fn a_persons_own_command_is_shared_with_the_next_prompt_and_is_not_undone() {
 }
 
 #[test]
+fn an_earlier_secret_is_masked_in_a_persons_own_command() {
+    let server = Server::start(|_| Reply::text("Seen."));
+    let world = world(&server);
+    world.write(".env", "API_TOKEN=earlier-0123456789\n");
+    world.sh(&format!("{}; rm .env", crate::COMMIT));
+    piped(&world, &[], "!git show HEAD:.env\nLook\n").exits(0);
+    assert_has!(last_texts(&server), "API_TOKEN=[hidden");
+}
+
+#[test]
 fn a_path_after_an_at_sign_attaches_its_file_unless_a_rule_denies_that() {
     let server = Server::start(|_| Reply::text("Seen."));
     let world = world(&server);
