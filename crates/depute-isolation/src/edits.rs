@@ -241,12 +241,14 @@ impl Comparison<'_> {
             .iter()
             .flat_map(|change| change.edit.path.ancestors())
             .collect();
+        let has_removal = kept.iter().any(|change| change.edit.new.is_none());
         let mut edited = Vec::new();
         let mut others = BTreeSet::new();
         for difference in self.differences.iter().filter(|it| may_be_missed(it)) {
             let path = difference.display_path();
             let is_kept = difference.changes_a_file() && kept_and_above.contains(&*path);
-            if is_kept || self.is_in_build_folder(&path) {
+            let may_hold_removed = has_removal && selection::is_archive(&difference.path);
+            if is_kept || (self.is_in_build_folder(&path) && !may_hold_removed) {
                 continue;
             }
             let folder = self.ignored_folder_of(&path);

@@ -16,6 +16,8 @@ const MAX_COMPARED_TEXT_BYTES: u64 = 256 << 10;
 const ARCHIVE_EXTENSIONS: [&str; 10] = [
     "tar", "tgz", "gz", "bz2", "xz", "zst", "zip", "7z", "rar", "br",
 ];
+/// The most that an archive adds to a file. `tar` pads to this size.
+const ARCHIVE_OVERHEAD_BYTES: u64 = 10 << 10;
 /// The file in which a project lists the ignored files whose changes should be merged.
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const MAX_INCLUDE_FILE_BYTES: u64 = 1 << 20;
@@ -72,8 +74,8 @@ struct RemovedFiles<'a> {
     comparison: &'a Comparison<'a>,
     entries: Vec<&'a SnapshotEntry>,
     ids: HashSet<FileId>,
-    /// Whether each of them is in the work under another name.
-    were_all_renamed: bool,
+    /// How large an archive of those could be that the work doesn't have under another name. It is 0 if there are none.
+    max_archive_bytes: u64,
     /// The contents of the first few small ones.
     small_files: Vec<Content>,
     /// Whether a file that a file tool wrote is gone too.
@@ -98,10 +100,14 @@ impl<'a> RemovedFiles<'a> {
             .iter()
             .filter_map(|difference| Some(difference.new_file()?.stat.id()))
             .collect();
-        let were_all_renamed = entries.iter().all(|old| new_ids.contains(&old.stat.id()));
+        let max_archive_bytes = entries
+            .iter()
+            .filter(|old| !new_ids.contains(&old.stat.id()))
+            .map(|old| old.stat.size + ARCHIVE_OVERHEAD_BYTES)
+            .sum();
         Self {
             comparison,
-            were_all_renamed,
+            max_archive_bytes,
             ids: entries.iter().map(|entry| entry.stat.id()).collect(),
             entries,
             small_files,
@@ -118,7 +124,7 @@ impl<'a> RemovedFiles<'a> {
         let Some(new) = difference.new_file() else {
             return false;
         };
-        let may_hold_one = !self.were_all_renamed
+        let may_hold_one = (1..=self.max_archive_bytes).contains(&new.stat.size)
             && difference.old.is_none()
             && is_archive(&difference.path)
             && !self
@@ -158,7 +164,7 @@ impl<'a> RemovedFiles<'a> {
     }
 }
 
-fn is_archive(path: &Path) -> bool {
+pub(super) fn is_archive(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ARCHIVE_EXTENSIONS
         .iter()

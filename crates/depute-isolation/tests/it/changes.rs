@@ -108,8 +108,10 @@ fn an_ignored_archive_counts_if_it_may_hold_what_was_removed() {
     assert_eq!(paths(&work), ["docs.tgz", "docs/a"]);
     let work = work_of(&world, "tar czf backup.tgz docs; rm docs/a");
     assert_eq!(paths(&work), ["backup.tgz", "docs/a"]);
-    let work = work_of(&world, "rm docs/a; mkdir dist; tar czf dist/shop.tgz docs");
+    let script = "rm docs/a; mkdir dist; tar czf dist/shop.tgz docs; truncate -s 1M dump.tgz";
+    let (work, warnings) = harvest_after(&world, script);
     assert_eq!(paths(&work), ["docs/a"]);
+    assert_has!(warnings.concat(), "`dist/`, `dump.tgz` is not kept");
     let work = work_of(&world, "tar czf docs-1.0.tgz docs; mv docs/a docs/b");
     assert_eq!(paths(&work), ["docs/a", "docs/b"]);
 }
