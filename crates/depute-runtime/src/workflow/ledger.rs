@@ -57,7 +57,9 @@ impl Ledger {
         let length = record.script_calls.len();
         let mut calls = take_calls(record);
         let newly_void = remove_undone(&mut calls, record);
-        forget_last_failures(&mut calls);
+        if record.own.status != Status::Completed {
+            forget_last_failures(&mut calls);
+        }
 
         let mut by_key: HashMap<String, VecDeque<Entry>> = HashMap::new();
         // For each key, the most results that the script had got before it made such a call that completed.
@@ -144,15 +146,19 @@ fn remove_undone(calls: &mut Vec<Recorded>, workflow: &Transcript) -> Vec<usize>
     outdated.map(|recorded| recorded.position).collect()
 }
 
-/// Has each failed command run again after which the script made no further call. Its cause may have been mended, and no
-/// recorded result builds on it.
+/// Forgets the result of a failed command if the script made no call after it, so that the command runs again. Its cause
+/// may have been mended, and no recorded result builds on it.
 fn forget_last_failures(calls: &mut [Recorded]) {
     let results_before_last_call = calls
         .iter()
         .map(|recorded| recorded.call.results_before)
-        .max();
+        .max()
+        .unwrap_or(0);
     for Recorded { call, .. } in calls {
-        if call.order >= results_before_last_call {
+        if call
+            .order
+            .is_some_and(|order| order >= results_before_last_call)
+        {
             call.result.take_if(|result| result.code != 0);
         }
     }

@@ -42,10 +42,10 @@ async fn a_failed_command_is_tried_again_unless_a_later_call_builds_on_it() {
     lab.rerun().await;
     assert_eq!(*lab.bash.began.lock(), ["exit 1", "exit 2", "exit 2"]);
 
-    lab.save("await bash('exit 1'); await bash('exit 2'); await bash('exit 0');");
+    lab.save("await bash('exit 1'); await bash('exit 2'); await bash('exit 3');");
     lab.rerun().await;
     lab.rerun().await;
-    assert_eq!(lab.bash.began.lock()[3..], ["exit 2", "exit 0"]);
+    assert_eq!(lab.bash.began.lock()[3..], ["exit 2", "exit 3"]);
 }
 
 #[tokio::test]
