@@ -37,16 +37,9 @@ pub(crate) fn text(path: &str, max_mebibytes: u64) -> Result<String> {
 }
 
 /// The prompt that the command line gives: the argument, standard input, or the one followed by the other.
-///
-/// Standard input is usually some program's output, so the secrets of `project` are masked in it.
 pub(crate) fn prompt(argument: &str, input: &InputArg, project: &Project) -> Result<String> {
-    let masked = |piped: &str| {
-        project
-            .secrets()
-            .mask_output(&without_colours(piped), project.root())
-    };
     if argument == STDIN {
-        return Ok(masked(&text(STDIN, MAX_PROMPT_MEBIBYTES)?));
+        return masked_stdin(MAX_PROMPT_MEBIBYTES, project);
     }
     if input.added.is_none() {
         return Ok(argument.to_owned());
@@ -54,12 +47,23 @@ pub(crate) fn prompt(argument: &str, input: &InputArg, project: &Project) -> Res
     // A diff or a log may hold any bytes, and is worth reading all the same.
     let bytes = read_bytes(STDIN, MAX_PROMPT_MEBIBYTES)?;
     let (piped, _) = decode_lossy(&bytes);
-    let piped = masked(&piped.replace('\0', "\u{fffd}"));
+    let piped = masked(&piped.replace('\0', "\u{fffd}"), project);
     ensure!(
         !piped.trim().is_empty(),
         "standard input is empty, so `-` has nothing to add to the prompt"
     );
     Ok(format!("{argument}\n\n{piped}"))
+}
+
+/// Reads standard input for a model. It is usually some program's output, so the secrets of `project` are masked in it.
+pub(crate) fn masked_stdin(max_mebibytes: u64, project: &Project) -> Result<String> {
+    Ok(masked(&text(STDIN, max_mebibytes)?, project))
+}
+
+fn masked(output: &str, project: &Project) -> String {
+    project
+        .secrets()
+        .mask_output(&without_colours(output), project.root())
 }
 
 /// Colours would keep a diff, and so its secrets, from being recognised.

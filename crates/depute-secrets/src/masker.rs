@@ -260,7 +260,7 @@ impl Masker {
                 if path != "/dev/null" {
                     format = format_of(path.trim_matches('"').as_ref());
                 }
-            } else if line.starts_with("diff --git") {
+            } else if ends_diff(line, format) {
                 format = None;
             } else if let Some(format) = format
                 // One line of a certificate can't be told from one of a key. A whole key is masked by its markers.
@@ -340,6 +340,17 @@ impl Masker {
         if let Cow::Owned(masked) = self.mask(text) {
             *text = masked;
         }
+    }
+}
+
+/// Whether `line` comes after the diff of a file with this `format`.
+fn ends_diff(line: &str, format: Option<Format>) -> bool {
+    if matches!(format, Some(Format::Settings | Format::Configuration)) {
+        // These formats would find assignments in any code that follows.
+        !line.is_empty() && !line.starts_with(['+', '-', ' ', '@', '\\'])
+    } else {
+        // The lines of `git diff --word-diff` have no sign before them.
+        line.starts_with("diff --git")
     }
 }
 

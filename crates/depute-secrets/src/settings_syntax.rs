@@ -4,8 +4,11 @@ use crate::assignments::is_name_char;
 
 /// Without a limit, a long line of many separators would take quadratic time.
 const MAX_VALUE_BYTES: usize = 1024;
-/// A value that starts with one of these is a table, a list, an expression or a reference.
-const SYNTAX: [char; 11] = ['{', '[', '(', '|', '<', '>', '=', '$', '*', '&', '!'];
+/// A value that starts with one of these is a table, a list, an expression, a reference, a comment or YAML's null.
+const SYNTAX: [char; 13] = [
+    '{', '[', '(', '|', '<', '>', '=', '$', '*', '&', '!', '#', '~',
+];
+const QUOTES: [char; 2] = ['"', '\''];
 
 /// Each name in `text` with its value. A value of several lines gives one pair for each line.
 pub(crate) fn names_and_values(text: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -30,7 +33,12 @@ fn lines_of_blocks(text: &str) -> Vec<(&str, &str)> {
             value = last_value;
             open = None;
         }
-        found.push((block.name, value));
+        if value.starts_with("-----BEGIN") {
+            // This may be a certificate or a public key. A private one is masked by its markers.
+            open = None;
+        } else {
+            found.push((block.name, value));
+        }
     }
     found
 }
@@ -76,24 +84,64 @@ fn indentation(line: &str) -> usize {
 
 /// The name with which `text` ends. It may be quoted.
 fn trailing_name(text: &str) -> Option<&str> {
-    let unquoted = text.trim_end().trim_end_matches(['"', '\'']);
+    let unquoted = text.trim_end().trim_end_matches(['"', '\'', '\\']);
     unquoted.rsplit(|c| !is_name_char(c)).next()
 }
 
-/// Each `name: value` and `name = value` in a line. Either may be quoted.
+/// Each `name: value`, `name = value` and `${name:-default}` in a line.
 fn named_values(line: &str) -> impl Iterator<Item = (&str, &str)> {
-    line.match_indices([':', '=']).filter_map(|(position, _)| {
-        let name = trailing_name(&line[..position])?;
-        let after = line[position + 1..].trim_start();
-        let start_of_value = &after[..after.floor_char_boundary(MAX_VALUE_BYTES)];
-        Some((name, leading_value(start_of_value)?))
-    })
+    let first_opener = line.find(['{', '[', '"', '\'']).unwrap_or(line.len());
+    line.match_indices([':', '='])
+        .filter_map(move |(position, separator)| {
+            let before = &line[..position];
+            let name = trailing_name(before)?;
+            let mut after = &line[position + 1..];
+            let is_variable = before
+                .strip_suffix(name)
+                .is_some_and(|start| start.ends_with("${"));
+            if is_variable {
+                after = default_of_variable(after)?;
+            } else if separator == ":"
+                && !after.starts_with([' ', '\t'])
+                && !before.ends_with(QUOTES)
+            {
+                // Such a colon is a part of a value, as in `redis:7`.
+                return None;
+            }
+            let after = after.trim_start();
+            let start_of_value = &after[..after.floor_char_boundary(MAX_VALUE_BYTES)];
+            Some((
+                name,
+                leading_value(start_of_value, first_opener < position)?,
+            ))
+        })
 }
 
-fn leading_value(text: &str) -> Option<&str> {
-    match text.chars().next()? {
-        quote @ ('"' | '\'') => text[1..].split(quote).next(),
-        first if SYNTAX.contains(&first) => None,
-        _ => text.split([' ', '\t', ',', '}']).next(),
+/// The default that follows `${name:`. After `?` or `+` there is a message or a substitute instead.
+fn default_of_variable(text: &str) -> Option<&str> {
+    if text.starts_with(['?', '+']) {
+        return None;
+    }
+    Some(text.strip_prefix(['-', '=']).unwrap_or(text))
+}
+
+/// The value with which `text` begins. One that `is_nested` in a table, a list or quotes ends at their punctuation too.
+fn leading_value(text: &str, is_nested: bool) -> Option<&str> {
+    // JSON within a JSON string has a backslash before each quote.
+    if let Some(rest) = text.strip_prefix("\\\"") {
+        return rest.split("\\\"").next();
+    }
+    let first = text.chars().next()?;
+    if QUOTES.contains(&first) {
+        return text[1..].split(first).next();
+    }
+    if SYNTAX.contains(&first) {
+        return None;
+    }
+    let word = text.split_whitespace().next()?;
+    if is_nested {
+        word.split([',', ';', '}', ']', '"', '\'', '\\']).next()
+    } else {
+        Some(word.trim_end_matches([',', ';']))
     }
 }

@@ -581,7 +581,14 @@ fn a_secret_that_a_person_chose_is_learned_from_settings_and_configuration() {
         ("a.tfvars", "db_password_prod = \"@\"", "Summer2024"),
         ("secrets.yaml", "PGPASSWORD: @", "hunter2"),
         ("secrets.yaml", "password2: @", "correct-horse"),
-        ("secrets.yaml", "Authorization: 'Bearer @'", "q8Zr-k2Lm9xT"),
+        ("secrets.yaml", "Authorization: 'Bearer @'", "q8Zr7k2Lm9xT"),
+        ("secrets.yaml", "password: '@'", "correct horse battery"),
+        ("secrets.yaml", "password: '@'", "Xk9{mPq2vLw"),
+        ("database.yml", "password: @", "Xk9,mPq2vLw"),
+        ("database.yml", "password: @", "Welcome_2024"),
+        ("compose.yaml", "- 'JWT_SECRET=@'", "Hh4x9Lq2Zr7b"),
+        ("compose.yaml", "A: ${REDIS_PASSWORD:-@}", "Zq8rT2mPx7Lw"),
+        ("a.tfstate", r#""text": "{\"password\":\"@\"}""#, "Qb7Nx2Lq"),
         (
             "secrets.yaml",
             "DATABASE_URL: @",
@@ -606,8 +613,14 @@ fn a_secret_that_a_person_chose_is_learned_from_settings_and_configuration() {
         let world = World::new();
         let text = form.replace('@', secret);
         world.write(path, &text);
-        let masked = masker_for_project(&world).mask(&text).into_owned();
-        assert!(!masked.contains(secret), "{masked}");
+        let masker = masker_for_project(&world);
+        let masked = masker.mask(&text);
+        let (before, after) = form.split_once('@').unwrap();
+        assert!(
+            masked.starts_with(&format!("{before}[hidden: ")),
+            "{masked}"
+        );
+        assert!(masked.ends_with(&format!("]{after}")), "{masked}");
     }
 }
 
@@ -618,6 +631,27 @@ fn a_file_that_only_refers_to_secrets_hides_nothing() {
             "compose.yaml",
             "POSTGRES_PASSWORD: postgres\nAPI_KEY: ${API_KEY}",
         ),
+        (
+            "compose.yaml",
+            "- 'POSTGRES_PASSWORD=postgres'\n- A=${DB_PASSWORD:?required}",
+        ),
+        (
+            "compose.yaml",
+            "A: ${ADMIN_PASSWORD:-$DB_PASSWORD}\nimage: vault-secret:1.2-alpine3",
+        ),
+        (
+            "appsettings.json",
+            r#"{"PartitionKey": "TenantId", "Key": "main.3f2a9c1b.js"}"#,
+        ),
+        (
+            "application.yml",
+            "key-alias: http2-alias\ntoken: \"getHeader('X-api-key')\"",
+        ),
+        (
+            "application.yml",
+            "key: |\n  -----BEGIN PUBLIC KEY-----\n  MIIBIjANBgkqhkiG9w0BAQEFAAOC",
+        ),
+        ("secrets.yaml", "token: # set by CI\ndb_password: ~"),
         ("database.yml", "password: <%= ENV['DB_PASSWORD'] %>"),
         (
             "application.yml",
@@ -656,6 +690,15 @@ fn a_file_that_only_refers_to_secrets_hides_nothing() {
         world.write(path, text);
         assert_eq!(masker_for_project(&world).mask(text), text);
     }
+}
+
+#[test]
+fn code_that_follows_a_diff_of_configuration_is_no_secret() {
+    let masker = Masker::default();
+    let text =
+        "--- a/application.yml\n+++ b/application.yml\n+port: 1\nclass A {\n  token = tokens[0];";
+    masker.learn_from_diffs(text);
+    assert_eq!(masker.mask(text), text);
 }
 
 #[test]

@@ -27,15 +27,15 @@ pub(crate) fn workflow(cli: &Cli, args: &WorkflowArgs) -> Result<Exit> {
     if let ScriptSource::Path(path) = &mut source {
         *path = camino::absolute_utf8(&*path).with_context(|| name.clone())?;
     }
-    let written_args = match args.args.as_deref() {
-        Some(input::STDIN) => input::text(input::STDIN, MAX_ARGS_MEBIBYTES)?,
-        written => written.unwrap_or_default().to_owned(),
-    };
-    let script_args = WorkflowRequest::parse_args(&written_args);
 
     let guards = &args.session.guards;
     let host = context::host(guards, args.session.session_model.as_deref())?;
     let handle = RunHandle::new(context::project(cli, &host)?, Opening::default())?;
+    let written_args = match args.args.as_deref() {
+        Some(input::STDIN) => input::masked_stdin(MAX_ARGS_MEBIBYTES, handle.project())?,
+        written => written.unwrap_or_default().to_owned(),
+    };
+    let script_args = WorkflowRequest::parse_args(&written_args);
     let request = WorkflowRequest::new(source, script_args);
     run_to_end(cli, guards, &handle, Operation::Workflow(Box::new(request)))
 }

@@ -209,8 +209,12 @@ fn an_imported_file_and_piped_input_are_masked() {
         "a link that was cut: \x1b]8;;\n\x1b[1m--- a/.env\x1b[m\n\x1b[1m+++ b/.env\x1b[m\n-B_KEY=earlier-0123456789\n+B_KEY=piped-0123456789\n",
     );
     let depute = env!("CARGO_BIN_EXE_depute");
-    for prompt in ["Review -", "-"] {
-        world.sh(&format!("{depute} run {prompt} < ~/diff"));
+    world.write(
+        ".bricks/workflows/review.js",
+        "export const meta = { name: 'review', description: 'Reviews.' }; await agent(args);",
+    );
+    for command in ["run Review -", "run -", "workflow review --args -"] {
+        world.sh(&format!("{depute} {command} < ~/diff"));
         let sent = server.requests().pop().unwrap().text;
         assert_has!(sent, "a = '[hidden: A_KEY]'", "+B_KEY=[hidden: B_KEY]");
         assert!(!sent.contains("-0123456789"), "{sent}");
