@@ -51,9 +51,10 @@ pub(crate) enum RestoreError {
 }
 
 impl RestoreError {
-    /// Whether a write to the project failed for lack of space.
+    /// Whether a write to the project, or of a backup, failed for lack of space.
     pub(crate) fn is_disk_full(&self) -> bool {
-        let Self::File(depute_sandbox::Error::Io(_, cause)) = self else {
+        let (Self::File(depute_sandbox::Error::Io(_, cause)) | Self::BackupFailed(cause)) = self
+        else {
             return false;
         };
         matches!(

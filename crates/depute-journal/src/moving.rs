@@ -13,7 +13,8 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
-use depute_types::ChangedFolder;
+use depute_sandbox::PreparedFile;
+use depute_types::{ChangedFolder, Content};
 use serde::Serialize;
 
 pub(crate) use self::file_move::Move;
@@ -24,6 +25,11 @@ use crate::{
     error::RestoreError,
     format::StoredEdit,
 };
+
+/// Each file of a batch is open until its move is made.
+const MAX_BATCH_FILES: usize = 64;
+/// A batch takes this much further space on the disk, and at most one file more.
+const MAX_BATCH_BYTES: u64 = 8 << 20;
 
 /// A file that an undo or a redo did not restore.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -142,11 +148,14 @@ impl<'a> Mover<'a> {
         // Old versions are restored first. If one fails, its last copy can then still be spared.
         self.prepare_folders(&folders);
         let mut without_room = Vec::new();
-        for file in first {
-            match self.write(&file) {
-                // The removals may free enough space.
-                Err(error) if error.is_disk_full() => without_room.push(file),
-                result => self.note_result(file, result),
+        let mut first = first.into_iter().peekable();
+        while first.peek().is_some() {
+            for (file, prepared) in self.prepare_batch(&mut first) {
+                match self.write(&file, prepared) {
+                    // The removals may free enough space.
+                    Err(error) if error.is_disk_full() => without_room.push(file),
+                    result => self.note_result(file, result),
+                }
             }
         }
 
@@ -204,7 +213,7 @@ impl<'a> Mover<'a> {
 
     fn write_all(&mut self, moves: Vec<Move<'a>>) {
         for file in moves {
-            let result = self.write(&file);
+            let result = self.write(&file, None);
             self.note_result(file, result);
         }
     }
@@ -224,8 +233,36 @@ impl<'a> Mover<'a> {
         }
     }
 
+    /// Takes the next few moves, and sends their content to the disk together. Waiting for each alone is far slower.
+    fn prepare_batch(
+        &self,
+        moves: impl Iterator<Item = Move<'a>>,
+    ) -> Vec<(Move<'a>, Option<PreparedFile>)> {
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        for file in moves.take(MAX_BATCH_FILES) {
+            let prepared = self.prepare_content(&file);
+            bytes += prepared.as_ref().map_or(0, PreparedFile::size);
+            batch.push((file, prepared));
+            if bytes >= MAX_BATCH_BYTES {
+                break;
+            }
+        }
+        batch
+    }
+
+    fn prepare_content(&self, file: &Move<'_>) -> Option<PreparedFile> {
+        let version = file.to.as_ref()?;
+        if self.dry_run || version.mode == Some(Content::LINK) {
+            return None;
+        }
+        let entry = self.disk.project.entry(file.path).ok()?;
+        let open_content = || file.changes.open(version, self.run_folder).ok();
+        entry.prepare_file(open_content, version.mode)
+    }
+
     /// Makes one move on the disk, unless this is a dry run.
-    fn write(&self, file: &Move<'_>) -> Result<(), RestoreError> {
+    fn write(&self, file: &Move<'_>, prepared: Option<PreparedFile>) -> Result<(), RestoreError> {
         if self.dry_run {
             return Ok(());
         }
@@ -255,6 +292,12 @@ impl<'a> Mover<'a> {
         let Some(version) = &file.to else {
             return Ok(entry.set(None)?);
         };
+        // Placing fails without hard links or `/proc`. The file is then written the plain way.
+        if let Some(prepared) = prepared
+            && prepared.place().is_ok()
+        {
+            return Ok(());
+        }
         let mut content = file.changes.open(version, self.run_folder)?;
         disk::write(&entry, &mut content, version.mode)
     }

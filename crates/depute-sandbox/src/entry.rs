@@ -13,7 +13,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::{Error, FolderLock, Location, draft, location::PERMISSION_BITS};
+use crate::{Error, FolderLock, Location, PreparedFile, draft, location::PERMISSION_BITS};
 
 /// The mode that marks content as a link's target, as it does in git.
 const LINK_MODE: u32 = 0o120_000;
@@ -125,6 +125,18 @@ impl Entry {
         let old_file = self.location.metadata().ok().flatten();
         self.location
             .write_atomically(source, mode, old_file, RenameFlags::empty())
+    }
+
+    /// Does the slow part of [`set_file`](Self::set_file) ahead of time, and changes nothing yet.
+    ///
+    /// It is `None` unless the entry is a regular file, on a system that can do that. Only then is
+    /// `open_source` called.
+    pub fn prepare_file<R: Read>(
+        &self,
+        open_source: impl FnOnce() -> Option<R>,
+        mode: Option<u32>,
+    ) -> Option<PreparedFile> {
+        PreparedFile::new(&self.location, open_source, mode)
     }
 
     fn set_link(&self, target: &[u8]) -> Result<(), Error> {

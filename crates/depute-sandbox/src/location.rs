@@ -165,16 +165,40 @@ impl Location {
             openat(&folder, &draft, flags, draft_mode).map_err(|errno| self.error(errno))?;
 
         let draft_file = File::from(handle);
-        if replaces.is_some()
-            && let Ok(old) = self.open()
-        {
-            attributes::copy(&old, &draft_file);
-        }
-        let written = fill_draft(draft_file, source, mode, replaces.as_ref())
+        let written = self
+            .fill_draft(&draft_file, source, mode, replaces.as_ref())
+            .and_then(|()| draft_file.sync_all())
             .and_then(|()| rename(&folder, &draft, name, rename_flags));
         if let Err(error) = written {
             let _ = unlinkat(&folder, &draft, AtFlags::empty());
             return Err(self.error(error));
+        }
+        Ok(())
+    }
+
+    /// Gives `draft` its content and its mode, and the owner and the extended attributes of the file that it `replaces`.
+    pub(crate) fn fill_draft(
+        &self,
+        mut draft: &File,
+        source: &mut dyn Read,
+        mode: Option<u32>,
+        replaces: Option<&Metadata>,
+    ) -> io::Result<()> {
+        if replaces.is_some()
+            && let Ok(old) = self.open()
+        {
+            attributes::copy(&old, draft);
+        }
+        io::copy(
+            &mut BufReader::with_capacity(COPY_BUFFER_BYTES, source),
+            &mut draft,
+        )?;
+        if let Some(old) = replaces {
+            // Only root may give a file away, and only root would otherwise take it over unnoticed.
+            let _ = fchown(draft, Some(old.uid()), Some(old.gid()));
+        }
+        if let Some(mode) = mode {
+            draft.set_permissions(Permissions::from_mode(mode))?;
         }
         Ok(())
     }
@@ -267,32 +291,12 @@ impl Location {
     }
 }
 
-fn permission_bits(metadata: &Metadata) -> u32 {
+pub(crate) fn permission_bits(metadata: &Metadata) -> u32 {
     metadata.mode() & PERMISSION_BITS
 }
 
 fn open_subfolder(folder: &OwnedFd, name: &str) -> Result<OwnedFd, Errno> {
     openat(folder, name, OPEN_FOLDER, Mode::empty())
-}
-
-fn fill_draft(
-    mut draft: File,
-    source: &mut dyn Read,
-    mode: Option<u32>,
-    replaces: Option<&Metadata>,
-) -> io::Result<()> {
-    io::copy(
-        &mut BufReader::with_capacity(COPY_BUFFER_BYTES, source),
-        &mut draft,
-    )?;
-    if let Some(old) = replaces {
-        // Only root may give a file away, and only root would otherwise take it over unnoticed.
-        let _ = fchown(&draft, Some(old.uid()), Some(old.gid()));
-    }
-    if let Some(mode) = mode {
-        draft.set_permissions(Permissions::from_mode(mode))?;
-    }
-    draft.sync_all()
 }
 
 fn rename(folder: &OwnedFd, from: &str, to: &str, flags: RenameFlags) -> io::Result<()> {

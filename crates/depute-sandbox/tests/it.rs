@@ -116,6 +116,26 @@ fn replacing_leaves_no_draft_behind() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_prepared_file_shows_nowhere_until_it_is_placed() {
+    let world = World::new();
+    world.sh("printf old > file; chmod 750 file; ln -s file link");
+    let prepare = |path: &str| {
+        let entry = sandbox(&world).entry(path.as_ref()).unwrap();
+        entry.prepare_file(|| Some(&b"new"[..]), None)
+    };
+    assert!(prepare("link").is_none() && prepare("missing").is_none());
+
+    let prepared = prepare("file").unwrap();
+    assert_eq!(world.sh("ls -A; cat file"), "file\nlink\nold");
+    prepared.place().unwrap();
+    assert_eq!(
+        world.sh("ls -A; stat -c %a file; cat file"),
+        "file\nlink\n750\nnew"
+    );
+}
+
+#[test]
 fn a_linked_folder_is_allowed_only_through_its_link() {
     let world = World::new();
     let real = world.write("~/dotfiles/skill/file", "x");

@@ -32,6 +32,21 @@ fn a_second_undo_has_nothing_to_do() {
 }
 
 #[test]
+fn each_of_many_files_gets_its_own_content_back() {
+    let world = project("for n in $(seq 150); do printf $n > $n; done");
+    let run = ScriptedRun::begin(&world);
+    for number in 1..=150 {
+        run.write(&number.to_string(), "edit");
+    }
+    drop(run);
+    assert_eq!(journal(&world).undo("run").unwrap().reverted.len(), 150);
+    for number in 1..=150 {
+        assert_eq!(world.read(&number.to_string()), number.to_string());
+    }
+    assert_eq!(world.project.read_dir().unwrap().count(), 150);
+}
+
+#[test]
 fn undo_never_steps_back_over_someone_elses_change() {
     let world = with_original_file();
     let run = ScriptedRun::begin(&world);
