@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use depute_host::Project;
 use depute_journal::Moment;
 use depute_sandbox::Sandbox;
-use depute_text::{of_json, one_line};
+use depute_text::{map_strings, of_json, one_line};
 use depute_types::{AssistantMessage, Pace, RunId, ToolCall, Transcript};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -83,24 +83,6 @@ pub(crate) enum LoadError {
     Io(#[from] io::Error),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
-}
-
-/// Applies `change` to every string in `value`.
-fn map_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = change(text),
-        Value::Array(items) => {
-            for item in items {
-                map_strings(item, change);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values_mut() {
-                map_strings(field, change);
-            }
-        }
-        _ => {}
-    }
 }
 
 impl Reply {

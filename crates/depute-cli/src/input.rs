@@ -60,7 +60,8 @@ pub(crate) fn masked_stdin(max_mebibytes: u64, project: &Project) -> Result<Stri
     Ok(masked(&text(STDIN, max_mebibytes)?, project))
 }
 
-fn masked(output: &str, project: &Project) -> String {
+/// A program's `output`, without its colours and without the secrets of `project`.
+pub(crate) fn masked(output: &str, project: &Project) -> String {
     project
         .secrets()
         .mask_output(&without_colours(output), project.root())

@@ -5,6 +5,7 @@ mod invisible;
 use std::{borrow::Cow, time::SystemTime};
 
 pub use invisible::revealed;
+use serde_json::Value;
 
 /// The text that replaces, in a command's output, the lines of a file that a rule withholds.
 pub const HIDDEN_BY_A_RULE: &str = "[hidden by a rule]";
@@ -85,10 +86,28 @@ pub fn one_line(text: &str, max: usize) -> String {
 }
 
 /// Shows a JSON value to a person: a string without its quotes, and any other value as JSON.
-pub fn of_json(value: &serde_json::Value) -> String {
+pub fn of_json(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Applies `change` to every string in `value`.
+pub fn map_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => {
+            for item in items {
+                map_strings(item, change);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                map_strings(field, change);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Writes bytes, such as a digest, in lower-case hexadecimal.

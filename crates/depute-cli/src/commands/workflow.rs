@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 use depute::{
-    Operation, RunHandle,
+    Operation, Project, RunHandle,
     host::{Listing, Opening},
     registry::FileStatus,
     runtime::{ScriptSource, WorkflowRequest},
 };
+use serde_json::Value;
 
 use super::{list::descriptions_table, run::run_to_end};
 use crate::{
@@ -31,13 +32,24 @@ pub(crate) fn workflow(cli: &Cli, args: &WorkflowArgs) -> Result<Exit> {
     let guards = &args.session.guards;
     let host = context::host(guards, args.session.session_model.as_deref())?;
     let handle = RunHandle::new(context::project(cli, &host)?, Opening::default())?;
-    let written_args = match args.args.as_deref() {
-        Some(input::STDIN) => input::masked_stdin(MAX_ARGS_MEBIBYTES, handle.project())?,
-        written => written.unwrap_or_default().to_owned(),
+    let script_args = match args.args.as_deref() {
+        Some(input::STDIN) => piped_args(handle.project())?,
+        written => WorkflowRequest::parse_args(written.unwrap_or_default()),
     };
-    let script_args = WorkflowRequest::parse_args(&written_args);
     let request = WorkflowRequest::new(source, script_args);
     run_to_end(cli, guards, &handle, Operation::Workflow(Box::new(request)))
+}
+
+/// The `args` on standard input, without their secrets.
+fn piped_args(project: &Project) -> Result<Option<Value>> {
+    let written = input::text(input::STDIN, MAX_ARGS_MEBIBYTES)?;
+    // This also learns the project's secrets, which JSON needs too.
+    let masked = input::masked(&written, project);
+    let Ok(mut json) = serde_json::from_str(&written) else {
+        return Ok(WorkflowRequest::parse_args(&masked));
+    };
+    project.secrets().mask_json(&mut json);
+    Ok(Some(json))
 }
 
 fn list(cli: &Cli) -> Result<Exit> {

@@ -220,3 +220,20 @@ fn an_imported_file_and_piped_input_are_masked() {
         assert!(!sent.contains("-0123456789"), "{sent}");
     }
 }
+
+#[test]
+fn piped_json_stays_json_when_it_is_masked() {
+    let server = Server::start(|_| Reply::text("done"));
+    let world = world(&server);
+    world.write(
+        ".bricks/workflows/show.js",
+        "export const meta = { name: 'show', description: 'Shows.' }; return args.log;",
+    );
+    world.write(
+        "~/args",
+        r#"{"log": "url=\"jdbc:mysql://h/db?password=Xk9mPq2v\" failed"}"#,
+    );
+    let depute = env!("CARGO_BIN_EXE_depute");
+    let shown = world.sh(&format!("{depute} workflow show --args - < ~/args"));
+    assert_has!(shown, "password=[hidden: password]\" failed");
+}

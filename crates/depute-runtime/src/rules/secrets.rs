@@ -174,6 +174,11 @@ impl Secrets {
         self.mask(diff).into_owned()
     }
 
+    /// Masks each string in `value`. Masking its text instead might take a backslash or a quote with it.
+    pub fn mask_json(&self, value: &mut serde_json::Value) {
+        depute_text::map_strings(value, &|text| self.mask_diff(text));
+    }
+
     pub(crate) fn mask_in_place(&self, text: &mut String) {
         if let Some(masker) = self.masker() {
             masker.mask_in_place(text);
