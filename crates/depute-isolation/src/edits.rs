@@ -7,6 +7,7 @@ use std::{
     ffi::OsStr,
     fs::Metadata,
     os::unix::fs::MetadataExt,
+    path::Path,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -24,6 +25,9 @@ const UNKNOWN_VERSION: &[u8] = b"\0unknown";
 
 /// Nobody misses what a build or a test has written to an ignored folder with one of these names.
 const BUILD_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "htmlcov", "target"];
+const ARCHIVE_EXTENSIONS: [&str; 10] = [
+    "tar", "tgz", "gz", "bz2", "xz", "zst", "zip", "7z", "rar", "br",
+];
 
 /// An edit, with the metadata of each version where that is known.
 pub(crate) struct Change {
@@ -247,7 +251,7 @@ impl Comparison<'_> {
         for difference in self.differences.iter().filter(|it| may_be_missed(it)) {
             let path = difference.display_path();
             let is_kept = difference.changes_a_file() && kept_and_above.contains(&*path);
-            let may_hold_removed = has_removal && selection::is_archive(&difference.path);
+            let may_hold_removed = has_removal && is_archive(&difference.path);
             if is_kept || (self.is_in_build_folder(&path) && !may_hold_removed) {
                 continue;
             }
@@ -295,6 +299,13 @@ fn may_be_missed(difference: &Difference) -> bool {
         && new.role == GitRole::Ordinary
         && new.unlisted == Some(Unlisted::Rebuilt(Rebuilt::Dependencies));
     is_ignored_file || is_new_dependencies
+}
+
+fn is_archive(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ARCHIVE_EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Whether a path is a folder whose files would count as work, but couldn't be listed.

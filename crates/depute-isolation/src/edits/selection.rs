@@ -1,21 +1,18 @@
 //! Tells the agent's work from what a build or a test left behind.
 
-use std::{collections::HashSet, path::Path};
+use std::collections::HashSet;
 
 use depute_sandbox::Sandbox;
 use depute_snapshot::{Difference, FileId, GitRole, SnapshotEntry};
 use depute_types::Content;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::Comparison;
+use super::{Comparison, is_archive};
 use crate::{files, renames::is_similar};
 
 /// At most this many removed texts are compared line by line with each new ignored file.
 const MAX_COMPARED_TEXTS: usize = 20;
 const MAX_COMPARED_TEXT_BYTES: u64 = 256 << 10;
-const ARCHIVE_EXTENSIONS: [&str; 10] = [
-    "tar", "tgz", "gz", "bz2", "xz", "zst", "zip", "7z", "rar", "br",
-];
 /// The most that an archive adds to a file. `tar` pads to this size.
 const ARCHIVE_OVERHEAD_BYTES: u64 = 10 << 10;
 /// The file in which a project lists the ignored files whose changes should be merged.
@@ -162,13 +159,6 @@ impl<'a> RemovedFiles<'a> {
         (self.is_written_file_gone && self.comparison.write_log.has_written(&content.bytes))
             || self.small_files.iter().any(|old| is_similar(old, content))
     }
-}
-
-pub(super) fn is_archive(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    ARCHIVE_EXTENSIONS
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Reads the patterns in the project's [`INCLUDE_FILE`].
