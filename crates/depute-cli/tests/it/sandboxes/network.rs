@@ -66,6 +66,8 @@ struct Reached {
     abstract_socket: bool,
     udp: bool,
     process: bool,
+    /// Whether it could use a Unix socket that it made in the project.
+    own_socket: bool,
 }
 
 impl Outside {
@@ -100,8 +102,11 @@ for attempt in [
 ]:
     try: attempt()
     except OSError: pass
-own = s.socket(s.AF_UNIX); own.bind('own'); own.listen()
-s.socket(s.AF_UNIX).connect('own'); os.remove('own'); print('tried')"
+try:
+    own = s.socket(s.AF_UNIX); own.bind('own'); own.listen()
+    s.socket(s.AF_UNIX).connect('own'); os.remove('own'); print('connected')
+except PermissionError: pass
+print('tried')"
         );
         Self {
             path_socket,
@@ -120,6 +125,7 @@ s.socket(s.AF_UNIX).connect('own'); os.remove('own'); print('tried')"
             abstract_socket: self.abstract_socket.accept().is_ok(),
             udp: self.udp.recv(&mut [0]).is_ok(),
             process: output.contains("signalled"),
+            own_socket: output.contains("connected"),
         }
     }
 }
@@ -134,6 +140,8 @@ fn a_command_reaches_only_the_sockets_and_processes_that_explain_admits() {
             abstract_socket: case.left_open.contains("signals"),
             udp: case.left_open.contains("UDP"),
             process: case.left_open.contains("signals"),
+            // A kernel that can't tell Unix sockets apart has this gap, and gives a command no such socket at all.
+            own_socket: !case.left_open.contains("datagrams to Unix sockets"),
         };
         assert_eq!(Outside::new(&case).reached_by_command(&case), admitted);
     }
@@ -152,6 +160,7 @@ fn settings_open_sockets_but_no_process() {
             abstract_socket: true,
             udp: true,
             process: case.left_open.contains("signals"),
+            own_socket: true,
         };
         assert_eq!(outside.reached_by_command(&case), expected);
     }
