@@ -347,14 +347,17 @@ fn is_valid_id(id: &RunId) -> bool {
     !id.as_str().is_empty() && id.as_str().bytes().all(is_allowed)
 }
 
-/// Opens a record with its lock. A reader holds the lock for a moment too, so it is tried a few times.
+/// Opens a record with its lock.
+///
+/// A reader holds the lock for a moment too, and so does a run that has just ended. On a busy machine that moment can be
+/// long, so the lock is tried for a second.
 pub(crate) fn take(folder: &Utf8Path) -> Result<File, JournalError> {
     let file = File::options()
         .read(true)
         .write(true)
         .open(folder.join(LOG))
         .map_err(at(folder))?;
-    for _ in 0..5 {
+    for _ in 0..50 {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
